@@ -84,8 +84,14 @@ struct Launch {
 // output n.
 enum { OUTPUT_OPERAND = -1 };
 
+typedef enum Precision {
+    PRECISION_F32,
+    PRECISION_FAST, // float32 products may round their operands as far as TF32 does
+} Precision;
+
 struct Device {
     const char *name;
+    Precision precision; // set before anything is compiled
     int seat_count;
     int host_threads; // that HOST nodes may use
 

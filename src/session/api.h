@@ -3,6 +3,7 @@
 
 #include "lower/lower.h"
 #include "opt/opt.h"
+#include "plan/device.h"
 
 // This thread's error, which tallow_last_error() reads. Public functions fail straight into it.
 Error *api_error(void);
@@ -21,6 +22,7 @@ struct tallow_options {
     char device[OPTION_CAPACITY]; // "" for the default
     char isa[OPTION_CAPACITY];
     int threads;
+    Precision precision;
     PassSet disabled;
     CustomOperators operators;
     Arena arena; // holds the operators, in options that the caller made

@@ -138,6 +138,7 @@ bool device_open(OpenDevice *open, Arena *arena, const tallow_options *options, 
         if ((choice.kind == DEVICE_CUDA || find_usable_gpu(&choice.ordinal, cuda_error)) &&
             cuda_open(&open->cuda, choice.ordinal, cuda_error)) {
             open->device = &open->cuda.device;
+            open->device->precision = options->precision;
             open->device->host_threads = options->threads ? options->threads : pool_usable_cores();
             open->reason =
                 text_format(arena, "%s, %s", gpu_info(open->cuda.gpu)->description,
@@ -153,6 +154,7 @@ bool device_open(OpenDevice *open, Arena *arena, const tallow_options *options, 
         return false;
     }
     open->device = &open->cpu.device;
+    open->device->precision = options->precision;
     open->reason = text_format(arena, "%s, %s", describe_cpu(arena, &open->cpu), choice.origin);
     return true;
 }

@@ -36,9 +36,13 @@ static bool set_threads(tallow_options *options, const char *value, Error *error
 }
 
 static bool set_precision(tallow_options *options, const char *value, Error *error) {
-    (void)options;
-    return strcmp(value, "f32") == 0 ||
-           FAIL(error, TALLOW_ERROR_ARGUMENT, "unknown precision \"%s\"; expected f32", value);
+    bool is_fast = strcmp(value, "fast") == 0;
+    if (!is_fast && strcmp(value, "f32") != 0) {
+        return FAIL(error, TALLOW_ERROR_ARGUMENT, "unknown precision \"%s\"; expected f32 or fast",
+                    value);
+    }
+    options->precision = is_fast ? PRECISION_FAST : PRECISION_F32;
+    return true;
 }
 
 static bool set_isa(tallow_options *options, const char *value, Error *error) {
