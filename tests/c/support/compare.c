@@ -27,6 +27,7 @@ struct Trial {
     const void *settings;
     Expected expected;
     double tolerance;
+    Precision precision;
 };
 
 // One device's run.
@@ -165,6 +166,7 @@ static Outcome run_on(Trial *trial, const Graph *graph, Device *device) {
                        .outputs = NEW_ARRAY(arena, Array, graph->outputs.count),
                        .placed = NEW_ARRAY(arena, char *, graph->outputs.count),
                        .used_kernel = !trial->expected.cpu};
+    device->precision = trial->precision;
     Frame *frame = frame_create(arena, plan_compile(trial->ir, graph, device));
     Error error;
     if (device->queues) {
@@ -277,12 +279,20 @@ static bool compare_guarded(void *context, Error *error) {
     return true;
 }
 
-void compare_kernels(TrialBuilder *build, const void *settings, Expected expected,
-                     double tolerance) {
-    Trial trial = {
-        .build = build, .settings = settings, .expected = expected, .tolerance = tolerance};
+void compare_kernels_at(Precision precision, TrialBuilder *build, const void *settings,
+                        Expected expected, double tolerance) {
+    Trial trial = {.build = build,
+                   .settings = settings,
+                   .expected = expected,
+                   .tolerance = tolerance,
+                   .precision = precision};
     Error error;
     assert_true(arena_guard(compare_guarded, &trial, &error));
     blob_store_release(&trial.blobs);
     arena_release(&trial.arena);
+}
+
+void compare_kernels(TrialBuilder *build, const void *settings, Expected expected,
+                     double tolerance) {
+    compare_kernels_at(PRECISION_F32, build, settings, expected, tolerance);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "plan/device.h"
 
 typedef struct Trial Trial;
 
@@ -46,6 +47,10 @@ typedef struct Expected {
 // must agree.
 void compare_kernels(TrialBuilder *build, const void *settings, Expected expected,
                      double tolerance);
+
+// The same, with the device at a given precision. The reference is float32 at any.
+void compare_kernels_at(Precision precision, TrialBuilder *build, const void *settings,
+                        Expected expected, double tolerance);
 
 bool is_testing_cuda(void);
 
