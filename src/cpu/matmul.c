@@ -82,7 +82,8 @@ static void batch_task(void *context, int64_t index, int seat) {
     const float *b = batch_matrix(&launch->call.inputs[1], output, matrix);
     Range strips = {0, partition->strips};
     if (job->held[seat] != b) {
-        kernels->pack(&state->weights.layout, b, strips, packed);
+        kernels->pack(&state->weights.layout, b, strips, (Range){0, state->weights.layout.depth},
+                      packed);
         job->held[seat] = b;
     }
     Product product = product_of(launch, packed);

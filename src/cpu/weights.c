@@ -32,11 +32,14 @@ size_t weights_packed_bytes(const Kernels *kernels, const Weights *weights) {
 
 typedef struct PackJob {
     const Kernels *kernels;
+    const Weights *whole;
+    float *packed; // the whole
+    bool measures; // for pairing
+    // The columns that are being read: all, or a part of one group.
     const Weights *weights;
     const char *from;
-    float *packed;
+    int64_t first_strip;
     int64_t tasks_per_group;
-    bool measures; // for pairing
     int64_t first_task;
     Range depth;
 } PackJob;
@@ -50,21 +53,18 @@ static void pack_task(void *context, int64_t index, int seat) {
     int64_t strips = weights_strips(job->kernels, layout);
     Range part = range_piece(strips, job->tasks_per_group, index % job->tasks_per_group);
     const char *from = job->from + group * job->weights->group_stride * (int64_t)sizeof(float);
-    int64_t offset = (group * strips + part.first) * weights_strip_size(job->kernels, layout);
-    if (layout->column_stride == 1) {
-        job->kernels->pack_rows(layout, from, part, job->depth, job->packed + offset);
-    } else {
-        job->kernels->pack(layout, from, part, job->packed + offset);
-    }
+    int64_t offset =
+        (job->first_strip + group * strips + part.first) * weights_strip_size(job->kernels, layout);
+    job->kernels->pack(layout, from, part, job->depth, job->packed + offset);
     if (job->measures && job->depth.end == layout->depth) {
-        pairing_measure(job->kernels, job->weights, job->packed, part);
+        Range measured = {job->first_strip + part.first, job->first_strip + part.end};
+        pairing_measure(job->kernels, job->whole, job->packed, measured);
     }
 }
 
 // `blob` is the one that is being read, if the weights are constant.
-static void pack(const CpuDevice *cpu, const Weights *weights, const void *from, float *packed,
-                 Blob *blob) {
-    bool measures = blob && pairing_bytes(cpu, weights) > 0;
+static void pack(const CpuDevice *cpu, PackJob job, Blob *blob) {
+    const Weights *weights = job.weights;
     const WeightLayout *layout = &weights->layout;
     int64_t strip_size = weights_strip_size(cpu->kernels, layout);
     if (strip_size == 0) {
@@ -73,8 +73,8 @@ static void pack(const CpuDevice *cpu, const Weights *weights, const void *from,
     int64_t strips_per_task =
         max_i64(FLOATS_PER_TASK / strip_size, layout->column_stride == 1 ? FEWEST_NEIGHBOURS : 1);
     int64_t tasks = ceil_div(weights_strips(cpu->kernels, layout), strips_per_task);
-    PackJob job = {cpu->kernels, weights, from, NULL, tasks, measures, 0, {0, layout->depth}};
-    job.packed = packed;
+    job.tasks_per_group = tasks;
+    job.depth = (Range){0, layout->depth};
     tasks *= weights->groups;
     int64_t bytes = (int64_t)weights_packed_bytes(cpu->kernels, weights);
     int threads = cpu_threads_for(cpu, (double)bytes / (2 * sizeof(float)));
@@ -97,13 +97,12 @@ static void pack(const CpuDevice *cpu, const Weights *weights, const void *from,
             blob_done_reading(blob);
         }
     }
-    if (measures) {
-        pairing_conclude(cpu->kernels, weights, packed);
-    }
 }
 
 void weights_pack(const CpuDevice *cpu, const Weights *weights, const void *from, float *packed) {
-    pack(cpu, weights, from, packed, NULL);
+    PackJob job = {.kernels = cpu->kernels, .weights = weights, .from = from};
+    job.packed = packed;
+    pack(cpu, job, NULL);
 }
 
 static bool restore(const BlobForm *form, void *bytes, Error *error) {
@@ -144,6 +143,62 @@ static bool covers(const FormKey *key, const Blob *blob) {
     return key->offset == 0 && array_covers(&view, blob_size(blob));
 }
 
+// Whether the weights are one matrix over all of a joined blob, each of whose parts is some whole
+// strips of it.
+static bool has_parts_in_strips(const FormKey *key, const Blob *blob) {
+    const BlobJoin *join = blob_parts(blob);
+    const WeightLayout *layout = &key->weights.layout;
+    bool has = join && covers(key, blob) && key->weights.groups == 1 && layout->taps == 1 &&
+               (layout->column_stride == 1 ? join->rows == layout->depth : join->rows == 1);
+    for (int i = 0; has && i < join->count; i++) {
+        has =
+            blob_size(join->parts[i]) % ((size_t)(layout->depth * key->lanes) * sizeof(float)) == 0;
+    }
+    return has;
+}
+
+// Saves putting the joined blob together first.
+static void pack_parts(const CpuDevice *cpu, PackJob job, const BlobJoin *join) {
+    Weights weights = *job.whole;
+    WeightLayout *layout = &weights.layout;
+    job.weights = &weights;
+    for (int i = 0; i < join->count; i++) {
+        layout->columns = (int64_t)(blob_size(join->parts[i]) / sizeof(float)) / layout->depth;
+        layout->depth_stride = layout->column_stride == 1 ? layout->columns : 1;
+        job.from = blob_bytes(join->parts[i]);
+        pack(cpu, job, join->parts[i]);
+        job.first_strip += weights_strips(cpu->kernels, layout);
+    }
+}
+
+static BlobForm *make_form(const CpuDevice *cpu, const FormKey *key, Blob *blob) {
+    const Weights *weights = &key->weights;
+    size_t pairing = pairing_bytes(cpu, weights);
+    PackJob job = {
+        .kernels = cpu->kernels, .whole = weights, .measures = pairing > 0, .weights = weights};
+    const BlobJoin *join = has_parts_in_strips(key, blob) ? blob_parts(blob) : NULL;
+    // Getting bytes can fail, which must not leave a form unfilled.
+    for (int i = 0; join && i < join->count; i++) {
+        blob_bytes(join->parts[i]);
+    }
+    if (!join) {
+        job.from = (const char *)blob_bytes(blob) + key->offset * (int64_t)sizeof(float);
+    }
+    size_t size = weights_packed_bytes(cpu->kernels, weights) + pairing;
+    BlobForm *form = blob_add_form(blob, key, sizeof *key, size, NULL);
+    job.packed = form->data;
+    if (join) {
+        pack_parts(cpu, job, join);
+    } else {
+        pack(cpu, job, blob);
+    }
+    if (job.measures) {
+        pairing_conclude(cpu->kernels, weights, job.packed);
+    }
+    form->restore = covers(key, blob) ? restore : NULL;
+    return form;
+}
+
 void weights_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe) {
     const Operand *operand = &step->inputs[1];
     FormKey key = {.lanes = cpu->kernels->lanes};
@@ -155,14 +210,7 @@ void weights_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe
     key.weights = describe(cpu->kernels, step->node, &array);
     BlobForm *form = blob_find_form(operand->blob, &key, sizeof key);
     if (!form) {
-        const char *bytes = blob_bytes(operand->blob);
-
-        size_t size =
-            weights_packed_bytes(cpu->kernels, &key.weights) + pairing_bytes(cpu, &key.weights);
-        form = blob_add_form(operand->blob, &key, sizeof key, size, NULL);
-        pack(cpu, &key.weights, bytes + key.offset * (int64_t)sizeof(float), form->data,
-             operand->blob);
-        form->restore = covers(&key, operand->blob) ? restore : NULL;
+        form = make_form(cpu, &key, operand->blob);
     }
     step->data = form->data;
     step->packed = 1U << 1;

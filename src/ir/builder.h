@@ -129,6 +129,9 @@ const Sym *ir_contents(Ir *ir, Value x, int *count);
 // Whether x is a constant, or a view of one; if so, sets `array` over its bytes, which are aligned.
 bool ir_constant_array(Value x, Array *array);
 
+// The blob that x is, or is a view of with a constant layout, or else NULL. Does not read it.
+Blob *ir_constant_layout(Value x, Array *array, int64_t *offset);
+
 // Whether x is a constant, or a view of one, whose elements all equal one number, and which.
 // False for NaN, an integer that a double may round, and thousands of separately stored elements.
 bool ir_constant_scalar(Value x, double *value);

@@ -26,7 +26,7 @@ static double larger(double a, double b) {
 static bool count_operand(Value x, Cost *cost) {
     Array array;
     int64_t offset = 0;
-    const Blob *blob = constant_layout(x, &array, &offset);
+    const Blob *blob = ir_constant_layout(x, &array, &offset);
     if (!blob) {
         return false;
     }

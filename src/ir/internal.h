@@ -93,9 +93,6 @@ void drop_repeats(Array *array);
 // The CONST value that x is, or is a view of; or NULL.
 Value underlying_constant(Value x);
 
-// The blob that x is, or is a view of with a constant layout, or else NULL. Does not read it.
-Blob *constant_layout(Value x, Array *array, int64_t *offset);
-
 // Computes a node that is in no graph, if its operands are constants and that is worth doing.
 bool ir_fold(Ir *ir, const Node *node, Value *outputs);
 

@@ -207,7 +207,7 @@ static void print_product(Text *text, const Node *node) {
 static void print_constant(Text *text, const Node *node) {
     Array array;
     int64_t offset = 0;
-    Blob *blob = constant_layout(&node->outputs[0], &array, &offset);
+    Blob *blob = ir_constant_layout(&node->outputs[0], &array, &offset);
     if (array_count(&array) > MAX_PRINTED_ELEMENTS) {
         return;
     }

@@ -155,7 +155,7 @@ Value underlying_constant(Value x) {
     return x->node && x->node->primitive == PRIMITIVE_CONST ? x : NULL;
 }
 
-Blob *constant_layout(Value x, Array *array, int64_t *offset) {
+Blob *ir_constant_layout(Value x, Array *array, int64_t *offset) {
     Value constant = underlying_constant(x);
     if (!constant) {
         return NULL;
@@ -174,7 +174,7 @@ Blob *constant_layout(Value x, Array *array, int64_t *offset) {
 
 bool ir_constant_array(Value x, Array *array) {
     int64_t offset = 0;
-    Blob *blob = constant_layout(x, array, &offset);
+    Blob *blob = ir_constant_layout(x, array, &offset);
     if (blob) {
         array->data = (void *)blob_data(blob);
         array->data = array_at(array, offset);
@@ -211,8 +211,8 @@ bool ir_constant_scalar(Value x, double *value) {
     Array array;
     int64_t offset = 0;
     // Where the layout is symbolic, any element of the constant may be among x's.
-    Blob *blob = constant_layout(x, &array, &offset);
-    blob = blob ? blob : constant_layout(constant, &array, &offset);
+    Blob *blob = ir_constant_layout(x, &array, &offset);
+    blob = blob ? blob : ir_constant_layout(constant, &array, &offset);
     drop_repeats(&array);
     if (array_count(&array) == 0 || array_count(&array) > MAX_SCANNED_ELEMENTS) {
         return false;

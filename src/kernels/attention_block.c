@@ -178,15 +178,15 @@ void ISA_NAME(attention_block)(const AttentionBlock *block, float *scratch) {
         state.raised[s] = vec_set(-INFINITY);
     }
     const WeightLayout queries = {rows->rows, 1, block->depth, block->queries.stride, 0, 1};
-    ISA_NAME(pack)(&queries, block->queries.data, strips, state.queries);
+    ISA_NAME(pack)(&queries, block->queries.data, strips, (Range){0, block->depth}, state.queries);
     Pieces chunks = pieces_of(rows->count, CHUNK_KEYS);
     for (int64_t i = 0; i < chunks.count; i++, state.first_key += state.keys) {
         state.keys = piece_size(&chunks, i);
         if (rows->mask) {
             const WeightLayout mask = {rows->rows,       1, state.keys, rows->mask_row_stride, 0,
                                        rows->mask_stride};
-            ISA_NAME(pack)
-            (&mask, rows->mask + state.first_key * rows->mask_stride, strips, state.scores);
+            const float *first = rows->mask + state.first_key * rows->mask_stride;
+            ISA_NAME(pack)(&mask, first, strips, (Range){0, state.keys}, state.scores);
         }
         run_tiles(&state, STAGE_SCORES, state.keys);
         weigh_scores(&state);

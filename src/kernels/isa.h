@@ -5,7 +5,7 @@
 #include "kernels/simd.h"
 
 PackKernel ISA_NAME(pack);
-PackRowsKernel ISA_NAME(pack_rows);
+
 GemmKernel ISA_NAME(gemm);
 GemmScratchSize ISA_NAME(gemm_scratch_size);
 PairWeightsKernel ISA_NAME(pair_weights);

@@ -7,13 +7,10 @@
 #include "kernels/integer.h"
 #include "kernels/product.h"
 
-// Packs some strips. `packed` is where the first of them goes.
-typedef void PackKernel(const WeightLayout *layout, const void *weights, Range strips,
+// Packs some strips. `packed` is where the first of them goes. The depth is all of it, unless
+// columns are neighbours.
+typedef void PackKernel(const WeightLayout *layout, const void *weights, Range strips, Range depth,
                         float *packed);
-
-// The same for a part of the depth, where columns are neighbours.
-typedef void PackRowsKernel(const WeightLayout *layout, const void *weights, Range strips,
-                            Range depth, float *packed);
 
 // Computes some rows and strips of a product. `upcoming`, if not NULL, points to the strips that
 // the thread will probably need next, to be fetched meanwhile. Only a window needs `scratch`.
@@ -113,7 +110,7 @@ typedef struct Kernels {
     int streamed_tiles; // that one pass of winograd_stream covers
 
     PackKernel *pack;
-    PackRowsKernel *pack_rows;
+
     GemmKernel *gemm;
     GemmScratchSize *gemm_scratch_size;
     PairWeightsKernel *pair_weights;

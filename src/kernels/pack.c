@@ -7,8 +7,8 @@ ALWAYS_INLINE const char *element(const void *weights, int64_t index) {
 }
 
 // Going a few rows at a time through all strips reads memory in order.
-void ISA_NAME(pack_rows)(const WeightLayout *layout, const void *weights, Range strips, Range depth,
-                         float *packed) {
+static void pack_rows(const WeightLayout *layout, const void *weights, Range strips, Range depth,
+                      float *packed) {
     enum { ROWS_AT_ONCE = 8 };
     int64_t strip_size = layout->taps * layout->depth * LANES;
     for (int64_t tap = 0; tap < layout->taps; tap++) {
@@ -72,9 +72,10 @@ static bool steps_by(int64_t size, int64_t stride, int64_t step) {
     return size == 1 || stride == step;
 }
 
-void ISA_NAME(pack)(const WeightLayout *layout, const void *weights, Range strips, float *packed) {
+void ISA_NAME(pack)(const WeightLayout *layout, const void *weights, Range strips, Range depth,
+                    float *packed) {
     if (layout->column_stride == 1) {
-        ISA_NAME(pack_rows)(layout, weights, strips, (Range){0, layout->depth}, packed);
+        pack_rows(layout, weights, strips, depth, packed);
         return;
     }
     bool depth_inner = steps_by(layout->depth, layout->depth_stride, 1) &&

@@ -7,7 +7,7 @@ const Kernels ISA_NAME(kernels) = {
     .panel_strips = TILE_MAX_STRIPS,
     .streamed_tiles = MOST_STREAMED_TILES,
     .pack = ISA_NAME(pack),
-    .pack_rows = ISA_NAME(pack_rows),
+
     .gemm = ISA_NAME(gemm),
     .gemm_scratch_size = ISA_NAME(gemm_scratch_size),
     .pair_weights = ISA_NAME(pair_weights),

@@ -26,6 +26,8 @@ struct Blob {
     bool kept;   // nor may they move
     BlobForm *forms;
     Blob *same_hash;
+    BlobJoin join; // if it has parts
+    Blob *whole;   // if it is one
 };
 
 typedef struct BlobChunk {
@@ -113,19 +115,121 @@ size_t blob_size(const Blob *blob) {
     return blob->size;
 }
 
-const void *blob_bytes(Blob *blob) {
-    if (!blob->bytes) {
-        char *bytes = allocate(blob->size);
-        const BlobForm *form = restoring_form(blob);
-        Error error;
-        if (form && !form->restore(form, bytes, &error)) {
-            memory_free(bytes);
-            arena_unwind(&error);
-        }
-        blob->owned = bytes;
-        blob->bytes = bytes;
+static bool is_same_join(const BlobJoin *a, const BlobJoin *b) {
+    return a->count == b->count && a->rows == b->rows &&
+           memcmp((const void *)a->parts, (const void *)b->parts,
+                  (size_t)a->count * sizeof(Blob *)) == 0;
+}
+
+Blob *blob_join(const BlobJoin *join) {
+    Blob *whole = join->parts[0]->whole;
+    if (whole) {
+        return is_same_join(&whole->join, join) ? whole : NULL;
     }
-    return blob->bytes;
+    size_t size = 0;
+    for (int i = 0; i < join->count; i++) {
+        const Blob *part = join->parts[i];
+        if (part->whole || part->join.count > 0) {
+            return NULL;
+        }
+        size += part->size;
+    }
+    BlobStore *store = join->parts[0]->store;
+    BlobJoin copy = *join;
+    copy.parts = (Blob *const *)arena_copy(&store->arena, (const void *)join->parts,
+                                           (size_t)join->count * sizeof(Blob *));
+    whole = add_blob(store, size);
+    whole->join = copy;
+    for (int i = 0; i < join->count; i++) {
+        join->parts[i]->whole = whole;
+    }
+    return whole;
+}
+
+const BlobJoin *blob_parts(const Blob *blob) {
+    return blob->join.count > 0 ? &blob->join : NULL;
+}
+
+static void forget_bytes(Blob *blob) {
+    memory_free(blob->owned);
+    blob->owned = NULL;
+    blob->bytes = NULL;
+    blob->mapped = false;
+}
+
+static void copy_rows(char *to, size_t to_stride, const char *from, size_t from_stride,
+                      size_t length, size_t rows) {
+    for (size_t row = 0; row < rows; row++) {
+        memcpy(to + row * to_stride, from + row * from_stride, length);
+    }
+}
+
+// The parts have their bytes.
+static void assemble(const Blob *whole, char *bytes) {
+    size_t rows = (size_t)whole->join.rows;
+    for (int i = 0; i < whole->join.count; i++) {
+        Blob *part = whole->join.parts[i];
+        size_t length = part->size / rows;
+        copy_rows(bytes, whole->size / rows, part->bytes, length, length, rows);
+        blob_done_reading(part);
+        bytes += length;
+    }
+}
+
+// The whole has its bytes.
+static void extract(const Blob *part, char *bytes) {
+    const Blob *whole = part->whole;
+    size_t rows = (size_t)whole->join.rows;
+    const char *from = whole->bytes;
+    for (int i = 0; whole->join.parts[i] != part; i++) {
+        from += whole->join.parts[i]->size / rows;
+    }
+    copy_rows(bytes, part->size / rows, from, whole->size / rows, part->size / rows, rows);
+}
+
+// Whether the blob's bytes can be had from its whole, without asking the parts.
+static bool is_held_by_whole(const Blob *blob) {
+    return blob->whole && (blob->whole->kept || restoring_form(blob->whole));
+}
+
+// Joined weights would otherwise all be held twice until the store settles.
+static void replace_assembled(Blob *whole) {
+    Blob *earlier = whole->store->assembled;
+    if (earlier && !earlier->kept) {
+        forget_bytes(earlier);
+    }
+    whole->store->assembled = whole;
+}
+
+// A part asks its whole, or a whole its parts, only if those will not ask back.
+const void *blob_bytes(Blob *blob) {
+    if (blob->bytes) {
+        return blob->bytes;
+    }
+    const BlobForm *form = restoring_form(blob);
+    for (int i = 0; !form && i < blob->join.count; i++) {
+        blob_bytes(blob->join.parts[i]);
+    }
+    if (!form && is_held_by_whole(blob)) {
+        blob_bytes(blob->whole);
+    }
+    if (blob->join.count > 0) {
+        replace_assembled(blob);
+    }
+    char *bytes = allocate(blob->size);
+    Error error;
+    if (form && !form->restore(form, bytes, &error)) {
+        memory_free(bytes);
+        arena_unwind(&error);
+    }
+    if (!form && blob->join.count > 0) {
+        assemble(blob, bytes);
+    } else if (!form && is_held_by_whole(blob)) {
+        extract(blob, bytes);
+    }
+    blob->owned = bytes;
+    blob->bytes = bytes;
+    return bytes;
 }
 
 const void *blob_data(Blob *blob) {
@@ -191,11 +295,9 @@ void blob_store_settle(BlobStore *store) {
         if (blob->kept) {
             continue;
         }
-        if (restoring_form(blob) || (!blob->pinned && !blob->forms)) {
-            memory_free(blob->owned);
-            blob->owned = NULL;
-            blob->bytes = NULL;
-            blob->mapped = false;
+        if (restoring_form(blob) || is_held_by_whole(blob) || blob->join.count > 0 ||
+            (!blob->pinned && !blob->forms)) {
+            forget_bytes(blob);
         } else if (!blob->owned) {
             own_copy(blob, blob->bytes);
         }

@@ -18,6 +18,7 @@ typedef struct BlobStore {
     Table by_hash;
     LIST(Blob *) blobs;
     struct BlobChunk *chunks; // memory for forms
+    Blob *assembled;          // the one joined blob that may have bytes and not keep them
 } BlobStore;
 
 // A blob over bytes that stay valid until the next blob_store_settle(). With `mapped`, they are
@@ -28,12 +29,29 @@ Blob *blob_borrow(BlobStore *store, const void *bytes, size_t size, bool mapped)
 // form by then, it lasts only until the next blob_store_settle().
 Blob *blob_intern(BlobStore *store, const void *bytes, size_t size);
 
+// Several blobs side by side: each is cut into `rows` equal rows, and a row of the whole is that
+// row of each part in turn.
+typedef struct BlobJoin {
+    Blob *const *parts;
+    int count;
+    int64_t rows;
+} BlobJoin;
+
+// The blob that the parts make. It is put together only when its bytes are asked for, and a form
+// that restores it restores them too. NULL if a part is joined to others already, or is itself a
+// join: no byte is ever held more than twice.
+Blob *blob_join(const BlobJoin *join);
+
+// How a blob was joined, for a device that would rather read the parts; NULL if it was not.
+const BlobJoin *blob_parts(const Blob *blob);
+
 // Makes an interned blob last as long as the store, as those of the model itself must.
 void blob_pin(Blob *blob);
 
 size_t blob_size(const Blob *blob);
 
 // The bytes, valid until the next blob_store_settle(): at any alignment, or aligned for any type.
+// Those of a joined blob last only until another joined blob is put together.
 const void *blob_bytes(Blob *blob);
 const void *blob_data(Blob *blob);
 

@@ -121,6 +121,32 @@ static void keeps_siblings_that_are_wide_or_have_another_window(Ir *ir) {
                      conv_last(ir, x, 2, 1));
 }
 
+static Value projection(Ir *ir, Value x, int64_t columns) {
+    return ir_matmul(ir, x, WEIGHTS(ir, 4, columns), NULL);
+}
+
+static void merges_matmuls_of_one_input(Ir *ir) {
+    Value x = INPUT(ir, 2, 4);
+    Value first = projection(ir, x, 16);
+    Value second = ir_add(ir, projection(ir, x, 32), number(ir, 1));
+    const Value parts[] = {second, first};
+    assert_optimized(ir, PRODUCT_PASSES,
+                     "%3: f32[2, 48] = matmul %0, %1, bias %2\n"
+                     "%4: f32[2, 16] = view %3, strides [48, 1]\n"
+                     "%5: f32[2, 32] = view %3, strides [48, 1], offset 16\n"
+                     "%6: f32[2, 48] = concat %5, %4, axis 1\n"
+                     "return %6\n",
+                     ir_concat(ir, parts, 2, 1));
+}
+
+static void keeps_matmuls_that_are_outputs_or_have_a_product_between_them(Ir *ir) {
+    Value x = INPUT(ir, 2, 4);
+    Value first = relu(ir, projection(ir, x, 16));
+    Value between = product(ir);
+    Value second = relu(ir, projection(ir, x, 32));
+    assert_untouched(ir, "siblings", first, between, second, projection(ir, x, 48));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ir_unit_test(folds_constants_into_scale_and_bias),
@@ -135,6 +161,8 @@ int main(void) {
         ir_unit_test(merges_narrow_siblings_that_agree_on_their_epilogue),
         ir_unit_test(moves_the_activation_of_one_sibling_after_its_slice),
         ir_unit_test(keeps_siblings_that_are_wide_or_have_another_window),
+        ir_unit_test(merges_matmuls_of_one_input),
+        ir_unit_test(keeps_matmuls_that_are_outputs_or_have_a_product_between_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -300,3 +300,26 @@ def test_values_made_from_sizes_stay_right_from_run_to_run(rng):
         steps = np.arange(size)
         want = np.concatenate([steps, np.cumsum(-x) + np.cumsum(steps)]).cumsum()
         np.testing.assert_array_equal(session.run({"x": x})["y"], want)
+
+
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_merged_projections_hold_their_weights_once(transposed, rng):
+    graph = f"""(float[N, 256] x, float[N] other) => (float[N, 416] y, float[N] z) {{
+        q = Gemm<transB={transposed}>(x, wq, bias)
+        k = Gemm<transB={transposed}>(x, wk)
+        v = Gemm<transB={transposed}>(x, wv)
+        y = Concat<axis = 1>(v, q, k)
+        z = Neg(other)
+    }}"""
+    weights = draw(rng, {"wq": (256, 256), "wk": (256, 96), "wv": (256, 64), "bias": (256,)})
+    stored = {name: array.T if transposed else array for name, array in weights.items()}
+    session = tallow.Session(model(graph, weights=stored))
+    # The second run gives N two sizes, so the model is compiled again.
+    for others in (50, 3):
+        feeds = draw(rng, {"x": (50, 256), "other": (others,)})
+        q, k, v = (feeds["x"] @ weights[name] for name in ("wq", "wk", "wv"))
+        expected = np.hstack([v, q + weights["bias"], k])
+        np.testing.assert_allclose(session.run(feeds)["y"], expected, atol=2e-4)
+        plan = session.explain(feeds)
+        assert sum(step.flops > 0 for step in plan.steps) == 1
+        assert plan.constant_bytes < 1.05 * sum(array.nbytes for array in weights.values())
