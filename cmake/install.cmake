@@ -1,10 +1,10 @@
-# Installs the libraries and the header, for find_package(tallow) and for pkg-config.
+# Installs the libraries and the headers, for find_package(tallow) and for pkg-config.
 
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tallow)
 install(TARGETS tallow_shared tallow_static EXPORT tallow-targets)
-install(FILES include/tallow.h TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT tallow-targets NAMESPACE tallow:: DESTINATION ${package_dir})
 
 write_basic_package_version_file(tallow-config-version.cmake COMPATIBILITY SameMinorVersion)

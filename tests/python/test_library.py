@@ -10,9 +10,11 @@ import tallow
 from models import model
 
 ROOT = Path(__file__).parents[2]
-DECLARED = set(
-    re.findall(r"TALLOW_API [^;(]*(tallow_\w+)\(", (ROOT / "include/tallow.h").read_text())
-)
+DECLARED = {
+    name
+    for header in (ROOT / "include/tallow").iterdir()
+    for name in re.findall(r"TALLOW_API [^;(]*(tallow_\w+)\(", header.read_text())
+}
 CLASSIFIER = model(
     "(float[1, 3] features) => (float[1, 2] scores) { scores = MatMul(features, w) }",
     weights={"w": np.float32([[1, 0], [0, 1], [0, 2]])},
