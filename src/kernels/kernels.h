@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/map_functions.h"
+#include "kernels/attention_span.h"
 #include "kernels/groups.h"
 #include "kernels/integer.h"
 #include "kernels/product.h"
@@ -72,13 +73,6 @@ typedef bool WinogradOutputKernel(const Winograd *winograd, Range tiles, Range s
 typedef void AttentionBlockKernel(const AttentionBlock *block, float *scratch);
 typedef size_t AttentionScratchSize(int64_t depth, int64_t width);
 
-// Turns rows of scores, `stride` apart, into attention weights in place.
-typedef void AttentionWeightsKernel(const AttentionRows *rows, float *scores, int64_t stride);
-
-// Products of one row with a matrix that is not packed: y = matrix x, and y = x matrix.
-typedef void MatrixVectorKernel(Rows matrix, int64_t rows, int64_t columns, const float *x,
-                                float *y);
-
 // Moves any 4-byte elements: to[row * to_stride + column] = from[column * from_stride + row].
 typedef void TransposeKernel(int64_t rows, int64_t columns, const float *from, int64_t from_stride,
                              float *to, int64_t to_stride);
@@ -126,9 +120,8 @@ typedef struct Kernels {
     WinogradOutputKernel *winograd_output;
     AttentionBlockKernel *attention_block;
     AttentionScratchSize *attention_scratch_size;
-    AttentionWeightsKernel *attention_weights;
-    MatrixVectorKernel *matrix_times_vector;
-    MatrixVectorKernel *vector_times_matrix;
+    AttentionSpanKernel *attention_span;
+    JoinSpansKernel *join_spans;
     const MapFunctions *map;
     TransposeKernel *transpose;
     PoolKernel *pool;

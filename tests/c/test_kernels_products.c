@@ -343,7 +343,8 @@ static void attention(void **state) {
     const AttentionCase cases[] = {
         {1, 1, 1, 1, 0, false},        {1, 77, 35, 83, 1, true},   {3, 19, 64, 64, 3, false},
         {53, 41, 19, 23, 0, false},    {53, 41, 19, 23, 53, true}, {7, 1601, 8, 5, 1, false},
-        {131, 203, 17, 35, 131, true},
+        {131, 203, 17, 35, 131, true}, {1, 513, 64, 64, 1, true},  {3, 700, 21, 70, 3, true},
+        {1, 256, 128, 16, 0, false},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         compare_kernels(build_attention, &cases[i], ON_BOTH("attention"), TOLERANCE);

@@ -1,0 +1,31 @@
+// What the two ways of running attention share.
+#pragma once
+
+#include "cpu/product.h"
+
+enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_MASK };
+
+// The rows of one head of an operand, from `row` on. `array` broadcasts to `like`.
+static inline Rows attention_rows(const Array *array, const Array *like, int64_t head,
+                                  int64_t row) {
+    int64_t stride = array->sizes[array->rank - 2] == 1 ? 0 : array->strides[array->rank - 2];
+    return (Rows){batch_matrix(array, like, head) + row * stride, stride};
+}
+
+// The distance between the mask's elements for neighbouring keys: 0 or 1.
+static inline int64_t attention_mask_stride(const Array *mask) {
+    return mask->sizes[mask->rank - 1] == 1 ? 0 : mask->strides[mask->rank - 1];
+}
+
+// A launch for too few queries to fill vectors. A task is a span of keys, with all their queries.
+typedef struct SpansState {
+    int threads;
+    int join_threads;
+    int64_t queries; // of each head
+    int64_t sharing; // neighbouring heads with the same keys and values
+    int64_t groups;  // of those
+    int64_t spans;   // of each group
+} SpansState;
+
+// Binds a launch that has keys. Its state has room for a SpansState.
+void attention_bind_spans(Launch *launch);

@@ -1,0 +1,43 @@
+// Attention for too few queries to fill a vector, as in decoding, whose time is that of reading the
+// keys and values. They are cut into spans, and each span is read once for all its queries.
+#pragma once
+
+#include "kernels/product.h"
+
+enum { SPAN_KEYS = 256, SPAN_ROWS = 8 };
+
+// What a query gets from a span: this, then the weighted sum of the values.
+typedef struct SpanResult {
+    float greatest; // of the scores
+    float total;    // of the weights, each of which is exp(score - greatest)
+    _Alignas(CACHE_LINE) float sums[];
+} SpanResult;
+
+static inline size_t span_result_size(int64_t width) {
+    return sizeof(SpanResult) + (size_t)round_up(width * (int64_t)sizeof(float), CACHE_LINE);
+}
+
+typedef struct SpanRow {
+    const float *query;
+    const float *mask; // from the span's first key; may be NULL
+    SpanResult *result;
+} SpanRow;
+
+typedef struct AttentionSpan {
+    SpanRow rows[SPAN_ROWS];
+    int row_count;
+    int64_t count; // of keys, from 1 to SPAN_KEYS
+    int64_t depth; // of queries and keys
+    int64_t width; // of values
+    Rows keys;
+    Rows values;
+    float scale;
+    bool mask_varies; // from key to key
+    bool mask_replaces;
+} AttentionSpan;
+
+typedef void AttentionSpanKernel(const AttentionSpan *span);
+
+// Makes one query's output from the results of its spans, which follow each other.
+typedef void JoinSpansKernel(const SpanResult *results, int64_t count, int64_t width,
+                             bool zeroes_nan, float *out);
