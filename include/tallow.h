@@ -17,6 +17,7 @@
 #include "tallow/operators.h"
 #include "tallow/session.h"
 #include "tallow/shapes.h"
+#include "tallow/state.h"
 #include "tallow/tensor.h"
 
 #endif

@@ -15,7 +15,8 @@ bool import_from(const char *module_name, const char *name, PyObject **object) {
 
 static bool load_imports(void) {
     imports.memory_type = PyType_FromSpec(&memory_spec);
-    imports.objects = imports.memory_type ? PyImport_ImportModule("tallow._objects") : NULL;
+    imports.state_type = imports.memory_type ? PyType_FromSpec(&state_spec) : NULL;
+    imports.objects = imports.state_type ? PyImport_ImportModule("tallow._objects") : NULL;
     return imports.objects && import_from("numpy", "ndarray", &imports.ndarray) &&
            import_from("tallow._arrays", "numpy_dtype", &imports.numpy_dtype) &&
            import_from("tallow._arrays", "prepare", &imports.prepare) &&
@@ -26,6 +27,7 @@ static bool add_members(PyObject *module) {
     PyObject *session_type = PyType_FromSpec(&session_spec);
     bool added = session_type && PyModule_AddObjectRef(module, "Session", session_type) == 0 &&
                  PyModule_AddObjectRef(module, "Memory", imports.memory_type) == 0 &&
+                 PyModule_AddObjectRef(module, "State", imports.state_type) == 0 &&
                  PyModule_AddStringConstant(module, "VERSION", tallow_version()) == 0;
     Py_XDECREF(session_type);
     return added;

@@ -25,6 +25,7 @@ typedef struct Imports {
     PyObject *objects;     // tallow._objects
     PyObject *errors;      // tallow.errors.BY_STATUS
     PyObject *memory_type; // made from memory_spec
+    PyObject *state_type;  // and from state_spec
 } Imports;
 
 extern Imports imports;
@@ -149,8 +150,46 @@ PyObject *set_default_device(PyObject *module, PyObject *arguments);
 // Adds a tuple of tallow.Operator, which the caller keeps alive for as long as they are in use.
 bool add_operators(PyObject *operators, tallow_options *options);
 
-// ---- session.c and report.c: see _native.pyi ----
+// ---- session.c: the Session type ----
+
+// The GIL guards every field.
+typedef struct Session {
+    PyObject base;
+    tallow_session *handle; // outlives close() until the last call in progress returns
+    size_t calls_in_progress;
+    bool closed;
+    PyObject *declared;     // input name -> NumPy's name for its type
+    PyObject *output_names; // a tuple
+} Session;
 
 extern PyType_Spec session_spec;
+
+// Keeps the handle valid, whatever other threads do, until it is left.
+bool session_enter(Session *session);
+void session_leave(Session *session);
+
+// ---- run.c ----
+
+// A session, or one of its states.
+typedef struct Runnable {
+    Session *session;
+    tallow_state *state;    // or NULL
+    PyObject *output_names; // a tuple
+} Runnable;
+
+typedef enum RunKind {
+    RUN_TO_HOST,
+    RUN_ON_DEVICE,
+    RUN_PROFILED,
+} RunKind;
+
+// Runs on a mapping of inputs, and gives the outputs or the profile.
+PyObject *run_with(Runnable runnable, PyObject *mapping, RunKind kind);
+
+// ---- state.c and report.c: see _native.pyi ----
+
+extern PyType_Spec state_spec;
+
+PyObject *state_create(PyObject *session, PyObject *pairs);
 
 PyObject *infer_shapes(PyObject *module, PyObject *arguments);

@@ -1,16 +1,6 @@
 // The Session type.
 #include "native.h"
 
-// The GIL guards every field.
-typedef struct Session {
-    PyObject base;
-    tallow_session *handle; // outlives close() until the last call in progress returns
-    size_t calls_in_progress;
-    bool closed;
-    PyObject *declared;     // input name -> NumPy's name for its type
-    PyObject *output_names; // a tuple
-} Session;
-
 // ---- Lifetime ----
 
 static void release_if_unused(Session *session) {
@@ -20,8 +10,7 @@ static void release_if_unused(Session *session) {
     }
 }
 
-// Keeps the handle valid, whatever other threads do, until leave().
-static bool enter(Session *session) {
+bool session_enter(Session *session) {
     if (session->closed) {
         PyErr_SetString(PyTuple_GetItem(imports.errors, TALLOW_ERROR_ARGUMENT),
                         "the session is closed");
@@ -31,7 +20,7 @@ static bool enter(Session *session) {
     return true;
 }
 
-static void leave(Session *session) {
+void session_leave(Session *session) {
     session->calls_in_progress--;
     release_if_unused(session);
 }
@@ -143,7 +132,7 @@ static PyObject *output_item(const void *handle, size_t index) {
 
 static PyObject *session_describe(PyObject *self, PyObject *Py_UNUSED(arguments)) {
     Session *session = (Session *)self;
-    if (!enter(session)) {
+    if (!session_enter(session)) {
         return NULL;
     }
     const tallow_session *handle = session->handle;
@@ -152,95 +141,34 @@ static PyObject *session_describe(PyObject *self, PyObject *Py_UNUSED(arguments)
                       tuple_of(handle, tallow_session_output_count(handle), output_item),
                       text_to_python(tallow_session_device(handle)),
                       text_to_python(tallow_session_device_reason(handle)));
-    leave(session);
+    session_leave(session);
     return description;
 }
 
 // ---- Running ----
 
-static PyObject *run_to(const Session *session, const Feeds *feeds, bool on_device) {
-    size_t count = (size_t)PyTuple_Size(session->output_names);
-    tallow_tensor **tensors = PyMem_Calloc(count, sizeof(tallow_tensor *));
-    if (!tensors) {
-        return PyErr_NoMemory();
-    }
-    PyThreadState *thread = PyEval_SaveThread();
-    tallow_status status = (on_device ? tallow_session_run_on_device : tallow_session_run)(
-        session->handle, feeds->items, feeds->count, count, tensors);
-    PyEval_RestoreThread(thread);
-    PyObject *outputs =
-        succeeded(status) ? outputs_to_python(session->output_names, tensors, on_device) : NULL;
-    PyMem_Free(tensors);
-    return outputs;
-}
-
-static PyObject *run(const Session *session, const Feeds *feeds) {
-    return run_to(session, feeds, /*on_device=*/false);
-}
-
-static PyObject *run_on_device(const Session *session, const Feeds *feeds) {
-    return run_to(session, feeds, /*on_device=*/true);
-}
-
-static PyObject *text_item(const void *texts, size_t index) {
-    return text_to_python(((const char *const *)texts)[index]);
-}
-
-static PyObject *step_item(const void *profile, size_t index) {
-    const tallow_step_info *step = tallow_profile_step(profile, index);
-    return Py_BuildValue("(NNNNddNNnn)", tuple_of(step->nodes, step->node_count, text_item),
-                         tuple_of(step->ops, step->node_count, text_item),
-                         text_to_python(step->kernel), text_to_python(step->shape), step->seconds,
-                         step->flops, text_to_python(step->device), text_to_python(step->reason),
-                         (Py_ssize_t)step->uploaded, (Py_ssize_t)step->downloaded);
-}
-
-static PyObject *run_profiled(const Session *session, const Feeds *feeds) {
-    tallow_profile *profile = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    tallow_status status =
-        tallow_session_profile(session->handle, feeds->items, feeds->count, &profile);
-    PyEval_RestoreThread(thread);
-    if (!succeeded(status)) {
-        return NULL;
-    }
-    PyObject *plan =
-        Py_BuildValue("(Nnn)", tuple_of(profile, tallow_profile_step_count(profile), step_item),
-                      (Py_ssize_t)tallow_profile_constant_bytes(profile),
-                      (Py_ssize_t)tallow_profile_working_bytes(profile));
-    tallow_profile_release(profile);
-    return plan;
-}
-
-static PyObject *with_feeds(Session *session, PyObject *mapping,
-                            PyObject *(*action)(const Session *, const Feeds *)) {
-    if (!enter(session)) {
-        return NULL;
-    }
-    Feeds feeds;
-    bool acquired = feeds_acquire(mapping, session->declared, &feeds);
-    PyObject *result = acquired ? action(session, &feeds) : NULL;
-    feeds_release(&feeds);
-    leave(session);
-    return result;
+static Runnable runnable(PyObject *self) {
+    Session *session = (Session *)self;
+    return (Runnable){session, NULL, session->output_names};
 }
 
 static PyObject *session_run(PyObject *self, PyObject *mapping) {
-    return with_feeds((Session *)self, mapping, run);
+    return run_with(runnable(self), mapping, RUN_TO_HOST);
 }
 
 static PyObject *session_run_on_device(PyObject *self, PyObject *mapping) {
-    return with_feeds((Session *)self, mapping, run_on_device);
+    return run_with(runnable(self), mapping, RUN_ON_DEVICE);
 }
 
 static PyObject *session_profile(PyObject *self, PyObject *mapping) {
-    return with_feeds((Session *)self, mapping, run_profiled);
+    return run_with(runnable(self), mapping, RUN_PROFILED);
 }
 
 static PyMethodDef session_methods[] = {
     {"run", session_run, METH_O, NULL},
     {"run_on_device", session_run_on_device, METH_O, NULL},
     {"profile", session_profile, METH_O, NULL},
+    {"new_state", state_create, METH_O, NULL},
     {"describe", session_describe, METH_NOARGS, NULL},
     {"close", session_close, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -10,6 +10,7 @@ from tallow._operators import Node, Operator, Size, TensorType
 from tallow._plan import Plan, Step
 from tallow._session import Session, run
 from tallow._shapes import Diagnostic, Report, infer_shapes
+from tallow._state import State
 from tallow._tensor import Tensor, from_dlpack
 from tallow._values import ContainerInfo, ValueInfo
 from tallow.errors import (
@@ -42,6 +43,7 @@ __all__ = [
     "Report",
     "Session",
     "Size",
+    "State",
     "Step",
     "Tensor",
     "TensorType",

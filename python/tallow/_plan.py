@@ -44,3 +44,13 @@ class Plan(NamedTuple):
     def __str__(self) -> str:
         memory = f"{self.constant_bytes} bytes of constants, {self.working_bytes} of working memory"
         return "\n".join([*map(str, self.steps), memory])
+
+
+_NativeStep = tuple[tuple[str, ...], tuple[str, ...], str, str, float, float, str, str, int, int]
+NativePlan = tuple[tuple[_NativeStep, ...], int, int]
+
+
+def plan_from(native: NativePlan) -> Plan:
+    """Converts the extension's profile."""
+    steps, constant_bytes, working_bytes = native
+    return Plan([Step(*step) for step in steps], constant_bytes, working_bytes)

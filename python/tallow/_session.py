@@ -6,12 +6,10 @@ from typing import Any, Self
 
 from tallow import _native
 from tallow._operators import Operator
-from tallow._plan import Plan, Step
-from tallow._tensor import Tensor
-from tallow._values import ContainerInfo, Model, ValueInfo, value_infos
-
-Feeds = Mapping[str, Any]
-"""Input name to array, `Tensor`, DLPack producer, or anything that NumPy can make an array of."""
+from tallow._plan import Plan, Step, plan_from
+from tallow._state import State
+from tallow._tensor import as_tensors
+from tallow._values import ContainerInfo, Feeds, Model, ValueInfo, value_infos
 
 
 class Session:
@@ -73,16 +71,19 @@ class Session:
 
     def run_on_device(self, feeds: Feeds) -> dict[str, Any]:
         """Like `run`, but leaves the outputs on the session's device, for example to feed them."""
-        outputs = self._native.run_on_device(feeds)
-        return {
-            name: Tensor._over(value) if isinstance(value, _native.Memory) else value
-            for name, value in outputs.items()
-        }
+        return as_tensors(self._native.run_on_device(feeds))
+
+    def new_state(self, pairs: Mapping[str, str] | None = None) -> State:
+        """Makes a state, which keeps some outputs and feeds them to its next run.
+
+        `pairs` maps each such input to its output. By default the usual names are paired, such as
+        "past_key_values.0.key" with "present.0.key", and "state" with "stateN".
+        """
+        return State(self, self._native.new_state(tuple((pairs or {}).items())))
 
     def explain(self, feeds: Feeds) -> Plan:
         """Runs the model, and returns the optimized plan that the run went through."""
-        steps, constant_bytes, working_bytes = self._native.profile(feeds)
-        return Plan([Step(*step) for step in steps], constant_bytes, working_bytes)
+        return plan_from(self._native.profile(feeds))
 
     def profile(self, feeds: Feeds) -> list[Step]:
         """Runs the model, timing each step, and discards the outputs."""

@@ -141,3 +141,11 @@ def share(name: str, value: object) -> _native.Memory | None:
         return _consume(value)
     except (ArgumentError, UnsupportedError, BufferError) as problem:
         raise InputError(f'input "{name}": {problem}') from None
+
+
+def as_tensors(outputs: dict[str, Any]) -> dict[str, Any]:
+    """Wraps the outputs that the extension has left on the device."""
+    return {
+        name: Tensor._over(value) if isinstance(value, _native.Memory) else value
+        for name, value in outputs.items()
+    }

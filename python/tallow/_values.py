@@ -1,6 +1,7 @@
 """Descriptions of a model and of its values."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from tallow._arrays import numpy_dtype
 
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview
 """The path of an ONNX file, or its contents. A model with external data needs a path."""
+
+Feeds = Mapping[str, Any]
+"""Input name to array, `Tensor`, DLPack producer, or anything that NumPy can make an array of."""
 
 Shape = tuple[int | str, ...]
 """Each size is a number, or a Python expression over the names of input sizes."""

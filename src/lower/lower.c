@@ -124,6 +124,7 @@ Lowered *lower_model(Ir *ir, const OnnxModel *model, const LowerRequest *request
 
     Scope scope = {.driver = &driver, .is_main = true};
     ir_begin_graph(ir);
+    driver.carrying = request->carries ? ir->graph : NULL;
     lower_inputs(&scope, graph, request);
     Value *outputs = lower_graph(&scope, graph);
     result->graph = ir_end_graph(ir, outputs, graph->outputs.count);

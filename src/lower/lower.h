@@ -33,6 +33,7 @@ typedef struct LowerRequest {
     // does not fix stay symbols, and one declared name is one symbol where the example agrees.
     bool exact;
     bool splits_names; // a name that is declared again stands for a size of its own
+    bool carries;      // the caller keeps caches between runs, where they can grow in place
     CustomOperators custom;
 } LowerRequest;
 

@@ -260,7 +260,10 @@ static bool keeps_last_axis(const AxisOrder *order) {
 static bool has_dense_part(const Rewriter *r, const Node *concat) {
     for (int i = 0; i < concat->input_count; i++) {
         Value part = rewriter_value(r, concat->inputs[i]);
-        if (!is_primitive(part, PRIMITIVE_VIEW) && !is_constant(part)) {
+        Strided strided = strided_of(r->ir, part, part->shape.rank);
+        bool is_piece_of_input = is_primitive(strided.source, PRIMITIVE_INPUT) &&
+                                 layout_is_dense(r->ir->syms, &strided.layout);
+        if (is_piece_of_input || (!is_primitive(part, PRIMITIVE_VIEW) && !is_constant(part))) {
             return true;
         }
     }

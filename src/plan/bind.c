@@ -101,6 +101,22 @@ static bool measure_buffers(Frame *frame, const Segment *segment, size_t *slot_s
     return true;
 }
 
+static bool measure_growths(Frame *frame, const Segment *segment, Run *run, Error *error) {
+    for (int i = 0; i < segment->growths.count; i++) {
+        int index = segment->growths.items[i]->carry.output;
+        Value output = frame->plan->graph->outputs.items[index];
+        Array array;
+        size_t size = 0;
+        evaluate_shape(&output->shape, run->values, &array);
+        if (!array_byte_size(output->dtype, array.rank, array.sizes, &size)) {
+            fail_size(&array, run, error);
+            return blame(output->node, error);
+        }
+        frame->outputs[index] = array_dense(output->dtype, array.rank, array.sizes, NULL);
+    }
+    return true;
+}
+
 static size_t slot_extent(size_t size) {
     return (size_t)round_up((int64_t)size, CACHE_LINE) + SLOT_STAGGER;
 }
@@ -253,6 +269,7 @@ bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, 
         return FAIL(error, TALLOW_ERROR_INPUT, "a size does not fit in 64 bits");
     }
     if (!measure_buffers(frame, segment, bound->slot_sizes, run, error) ||
+        !measure_growths(frame, segment, run, error) ||
         !place_slots(plan->device, segment->slot_count, bound, error)) {
         return false;
     }

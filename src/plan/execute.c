@@ -155,6 +155,29 @@ static bool allocate_outputs(Frame *frame, const Segment *segment, OutputAllocat
     return true;
 }
 
+static void locate_growth(Frame *frame, const Growth *growth, const Array *array, int64_t *values) {
+    frame->bases[growth->carry.input] = array->data;
+    if (growth->pitch) {
+        values[sym_id(growth->pitch)] = array->strides[growth->axis - 1];
+    }
+}
+
+// How much room is needed is known only after binding, and making it may change a pitch.
+static bool make_room(Frame *frame, int segment_index, Run *run, const Array *inputs,
+                      Error *error) {
+    const Segment *segment = &frame->plan->segments.items[segment_index];
+    for (int i = 0; i < segment->growths.count; i++) {
+        const Growth *growth = segment->growths.items[i];
+        Array output = frame->outputs[growth->carry.output];
+        int number = (int)(growth - frame->plan->growths.items);
+        if (!run->room.allocate(run->room.context, number, &output, error)) {
+            return false;
+        }
+        locate_growth(frame, growth, &output, run->values);
+    }
+    return segment->growths.count == 0 || frame_bind(frame, segment_index, run, inputs, error);
+}
+
 bool frame_run(Frame *frame, Run *run, const Array *inputs, OutputAllocator allocator,
                Error *error) {
     const Plan *plan = frame->plan;
@@ -167,9 +190,13 @@ bool frame_run(Frame *frame, Run *run, const Array *inputs, OutputAllocator allo
         frame->bases[i] = inputs[i].data;
         define_symbols(plan->graph->inputs.items[i]->node, &readable[i], run->values);
     }
+    for (int i = 0; i < plan->growths.count; i++) {
+        const Growth *growth = &plan->growths.items[i];
+        locate_growth(frame, growth, &inputs[growth->carry.input], run->values);
+    }
     for (int i = 0; i < plan->segments.count; i++) {
         const Segment *segment = &plan->segments.items[i];
-        if (!frame_bind(frame, i, run, inputs, error) ||
+        if (!frame_bind(frame, i, run, inputs, error) || !make_room(frame, i, run, inputs, error) ||
             !allocate_outputs(frame, segment, allocator, error) ||
             !run_segment(frame, segment, run, error)) {
             return false;

@@ -17,6 +17,9 @@ typedef struct Run {
     // With a queue: the inputs again, with host copies of those whose elements define symbols.
     // The outermost frame takes them and leaves NULL.
     const Array *host_inputs;
+    // Asked for the output of each of the plan's growths, by the growth's number. It makes room
+    // behind the input, whose elements it may move, and sets the output's data and strides.
+    OutputAllocator room;
     bool timed;
     Arena heap; // for what host functions make; whoever starts the run releases it
     // Why a run failed, besides its error. A clash that a misfit might explain counts as both.
@@ -31,7 +34,8 @@ Frame *frame_create(Arena *arena, const Plan *plan);
 void frame_release(Frame *frame);
 
 // `inputs` are in the device's memory and dense, with the types and ranks of the graph's. Each
-// output is asked of `allocator` at most once, and all are if the run succeeds.
+// output is asked of `allocator` at most once, and all are if the run succeeds. For the exceptions
+// to both, see Growth.
 bool frame_run(Frame *frame, Run *run, const Array *inputs, OutputAllocator allocator,
                Error *error);
 

@@ -3,11 +3,6 @@
 #include "ir/layout.h"
 #include "plan/planner.h"
 
-typedef struct Homes {
-    Planner *planner;
-    int *segments; // of each node
-} Homes;
-
 Operand concat_part(const Operand *whole, const Node *concat, Value part, Sym start) {
     Operand place = *whole;
     Sym stride = whole->layout.strides[concat->attributes.axis];
@@ -41,11 +36,11 @@ static bool can_write(const Planner *planner, Value x, const Operand *place, con
 }
 
 // The place's size is known from `reader`'s segment on, so an earlier one cannot write there.
-static bool offer(const Homes *homes, Value x, const Operand *place, const Node *reader) {
-    Placement *placement = &homes->planner->values[x->id];
+static bool offer(Planner *planner, Value x, const Operand *place, const Node *reader) {
+    Placement *placement = &planner->values[x->id];
     bool taken = !placement->home.buffer &&
-                 homes->segments[x->node->id] == homes->segments[reader->id] &&
-                 can_write(homes->planner, x, place, reader);
+                 planner->segments[x->node->id] == planner->segments[reader->id] &&
+                 can_write(planner, x, place, reader);
     if (taken) {
         placement->home = *place;
     }
@@ -80,8 +75,7 @@ static bool invert_view(SymTable *syms, const Node *view, const Layout *home, La
 
 // A view passes its home on to its source, as long as the source is still written in whole rows.
 // One that is viewed in turn would have to be copied, so it gets a home for that purpose.
-static void visit_view(const Homes *homes, const Node *view) {
-    Planner *planner = homes->planner;
+static void visit_view(Planner *planner, const Node *view) {
     SymTable *syms = planner->ir->syms;
     Placement *placement = &planner->values[view->outputs[0].id];
     Value source = view->inputs[0];
@@ -93,20 +87,20 @@ static void visit_view(const Homes *homes, const Node *view) {
     if (place.buffer && invert_view(syms, view, &placement->home.layout, &place.layout) &&
         (layout_is_dense(syms, &place.layout) ||
          layout_is_unit_stride(&place.layout, source->shape.rank - 1))) {
-        placement->in_source = offer(homes, source, &place, view);
+        placement->in_source = offer(planner, source, &place, view);
     }
 }
 
-static void visit_concat(const Homes *homes, const Node *concat) {
-    Operand *home = &homes->planner->values[concat->outputs[0].id].home;
+static void visit_concat(Planner *planner, const Node *concat) {
+    Operand *home = &planner->values[concat->outputs[0].id].home;
     if (!home->buffer) {
-        *home = planner_add_buffer(homes->planner, BUFFER_TEMPORARY, &concat->outputs[0]);
+        *home = planner_add_buffer(planner, BUFFER_TEMPORARY, &concat->outputs[0]);
     }
-    Sym start = ir_int(homes->planner->ir, 0);
+    Sym start = ir_int(planner->ir, 0);
     for (int i = 0; i < concat->input_count; i++) {
         Value part = concat->inputs[i];
         Operand place = concat_part(home, concat, part, start);
-        offer(homes, part, &place, concat);
+        offer(planner, part, &place, concat);
         start = sym_add(start, part->shape.sizes[concat->attributes.axis]);
     }
 }
@@ -125,27 +119,29 @@ static void note_reader(Planner *planner, const Node *node) {
 
 void planner_assign_homes(Planner *planner) {
     const Graph *graph = planner->plan->graph;
-    Homes homes = {planner, NEW_ARRAY(planner->ir->arena, int, graph->nodes.count)};
     int segment = 0;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        homes.segments[i] = segment;
+        planner->segments[i] = segment;
         segment += node_ends_segment(node);
         note_reader(planner, node);
     }
     for (int i = 0; i < graph->outputs.count; i++) {
         Value output = graph->outputs.items[i];
+        planner->values[output->id].is_output = true;
+        if (planner->outputs[i].buffer) {
+            continue; // it grows in place
+        }
         planner->outputs[i] = planner_add_buffer(planner, BUFFER_OUTPUT, output);
         planner->outputs[i].buffer->index = i;
-        planner->values[output->id].is_output = true;
-        offer(&homes, output, &planner->outputs[i], output->node);
+        offer(planner, output, &planner->outputs[i], output->node);
     }
     for (int i = graph->nodes.count - 1; i >= 0; i--) {
         const Node *node = graph->nodes.items[i];
         if (node->primitive == PRIMITIVE_VIEW) {
-            visit_view(&homes, node);
+            visit_view(planner, node);
         } else if (node->primitive == PRIMITIVE_CONCAT) {
-            visit_concat(&homes, node);
+            visit_concat(planner, node);
         }
     }
 }

@@ -245,17 +245,23 @@ static void plan_node(Planner *planner, const Node *node) {
 }
 
 Plan *plan_compile(Ir *ir, const Graph *graph, Device *device) {
+    return plan_compile_carrying(ir, graph, device, &(Carries){0});
+}
+
+Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Carries *carries) {
     Plan *plan = NEW(ir->arena, Plan);
     plan->graph = graph;
     plan->device = device;
     Planner planner = {.ir = ir,
                        .plan = plan,
                        .values = NEW_ARRAY(ir->arena, Placement, graph->value_count),
-                       .outputs = NEW_ARRAY(ir->arena, Operand, graph->outputs.count)};
+                       .outputs = NEW_ARRAY(ir->arena, Operand, graph->outputs.count),
+                       .segments = NEW_ARRAY(ir->arena, int, graph->nodes.count)};
     for (int i = 0; i < graph->inputs.count; i++) {
         Value input = graph->inputs.items[i];
         planner.values[input->id].stored = planner_add_buffer(&planner, BUFFER_INPUT, input);
     }
+    planner_find_growths(&planner, carries);
     planner_assign_homes(&planner);
     for (int i = 0; i < graph->nodes.count; i++) {
         plan_node(&planner, graph->nodes.items[i]);

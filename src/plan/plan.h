@@ -28,12 +28,33 @@ typedef struct Buffer {
     bool is_kept; // from run to run, so it has a slot to itself
 } Buffer;
 
+// One of the graph's outputs, and the input that it becomes in the next run.
+typedef struct Carry {
+    int input;
+    int output;
+} Carry;
+
+typedef LIST(Carry) Carries;
+
+enum { NO_AXIS = -1 };
+
+// A carried output that begins with its input, and is written where that lies. The two are dense
+// from `axis` on, and each such stretch is followed by room for more. No element of the input
+// changes, so a run that fails leaves it whole.
+typedef struct Growth {
+    Carry carry;
+    int axis;
+    bool adds; // else the output is the input
+    Sym pitch; // the stride of the axis before, if there is one
+} Growth;
+
 typedef struct Segment {
     int first_step;
     int end_step;
     SymTape tape; // computes every Sym that the segment mentions
     LIST(const Check *) checks;
-    LIST(Buffer *) buffers; // the temporaries and outputs that it is first to write
+    LIST(Buffer *) buffers;       // the temporaries and outputs that it is first to write
+    LIST(const Growth *) growths; // the same
     int slot_count;
     // A later segment has an assumption, from which the checks of this one may have been derived.
     bool is_provisional;
@@ -45,10 +66,14 @@ typedef struct Plan {
     LIST(Step) steps;
     LIST(Buffer *) buffers; // the inputs come first, in order
     LIST(Segment) segments;
+    LIST(Growth) growths;
 } Plan;
 
 // Runs under an arena guard. The plan lives in the builder's arena and points into the graph.
 Plan *plan_compile(Ir *ir, const Graph *graph, Device *device);
+
+// The same for a caller that keeps these values between runs. No input or output is in two carries.
+Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Carries *carries);
 
 // Whether a node's outputs get their memory from the node itself, while it runs.
 static inline bool node_allocates(const Node *node) {

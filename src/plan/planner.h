@@ -20,6 +20,7 @@ typedef struct Planner {
     Plan *plan;
     Placement *values; // by id
     Operand *outputs;  // the graph's
+    int *segments;     // of each node
 } Planner;
 
 // A dense operand over a new buffer of x's type and shape.
@@ -28,8 +29,11 @@ Operand planner_add_buffer(Planner *planner, BufferKind kind, Value x);
 // The place of a CONCAT's part, which starts at `start` along the axis, within `whole`.
 Operand concat_part(const Operand *whole, const Node *concat, Value part, Sym start);
 
-// Gives homes to the graph's outputs, to each CONCAT, and to what can be written straight into
-// them.
+// Makes a growth of each carry that can be one, and gives its output a home.
+void planner_find_growths(Planner *planner, const Carries *carries);
+
+// Gives homes to the graph's other outputs, to each CONCAT, and to what can be written straight
+// into them.
 void planner_assign_homes(Planner *planner);
 
 // Cuts the steps into segments, and gives each its checks, buffers and tape.

@@ -98,10 +98,24 @@ static void claim_buffers(Arena *arena, Segment *segment, const Step *step, int 
         for (int j = 0; j < i; j++) {
             repeated |= step->outputs[j].buffer == buffer;
         }
-        if (buffer->first_step == step_index && buffer->kind != BUFFER_DYNAMIC && !repeated) {
+        bool is_planned = buffer->kind == BUFFER_TEMPORARY || buffer->kind == BUFFER_OUTPUT;
+        if (buffer->first_step == step_index && is_planned && !repeated) {
             LIST_PUSH(arena, &segment->buffers, buffer);
             tape_shape(arena, segment, &buffer->shape);
         }
+    }
+}
+
+// Nothing is written to a home before the segment of the value whose home it is.
+static void claim_growths(Planner *planner) {
+    Arena *arena = planner->ir->arena;
+    Plan *plan = planner->plan;
+    for (int i = 0; i < plan->growths.count; i++) {
+        const Growth *growth = &plan->growths.items[i];
+        Value output = plan->graph->outputs.items[growth->carry.output];
+        Segment *segment = &plan->segments.items[planner->segments[output->node->id]];
+        LIST_PUSH(arena, &segment->growths, growth);
+        tape_shape(arena, segment, &output->shape);
     }
 }
 
@@ -111,6 +125,7 @@ void planner_make_segments(Planner *planner) {
     cut(arena, plan);
     place_checks(arena, plan);
     mark_provisional(plan);
+    claim_growths(planner);
     for (int i = 0; i < plan->graph->inputs.count; i++) {
         tape_shape(arena, &plan->segments.items[0], &plan->graph->inputs.items[i]->shape);
     }

@@ -1,5 +1,6 @@
 // Makes a session's variants: lower, optimize, plan.
 #include "base/memory.h"
+#include "opt/rewriter.h"
 #include "session/session.h"
 
 typedef struct Compilation {
@@ -58,6 +59,28 @@ static bool fail_with_diagnostics(const Lowered *lowered, bool has_inputs, Error
     return false;
 }
 
+static void find_read_inputs(const tallow_session *session, Variant *variant, const Graph *graph) {
+    int *readers = NEW_ARRAY(&variant->arena, int, graph->value_count);
+    find_live_nodes(&variant->arena, graph, readers);
+    variant->reads = NEW_ARRAY(&variant->arena, bool, session->model.graph.inputs.count);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        variant->reads[variant->inputs[i]] = readers[graph->inputs.items[i]->id] > 0;
+    }
+}
+
+// The variant's pairs, as the graph numbers them. A probe has no outputs, and so none.
+static Carries find_carries(Variant *variant, const Graph *graph) {
+    Carries carries = {0};
+    const Pairing *pairing = variant->pairing;
+    for (int i = 0; pairing && !variant->is_probe && i < graph->inputs.count; i++) {
+        int pair = pairing->of_input[variant->inputs[i]];
+        if (pair != NO_PAIR) {
+            LIST_PUSH(&variant->arena, &carries, (Carry){i, pairing->pairs[pair].output});
+        }
+    }
+    return carries;
+}
+
 static void plan_variant(const Compilation *compilation, Ir *ir, const Lowered *lowered) {
     const tallow_session *session = compilation->session;
     Variant *variant = compilation->variant;
@@ -69,7 +92,12 @@ static void plan_variant(const Compilation *compilation, Ir *ir, const Lowered *
     }
     variant->lowered = lowered;
     Graph *graph = opt_run(ir, lowered->graph, session->options.disabled);
-    variant->plan = plan_compile(ir, graph, session->open.device);
+    variant->pairing = compilation->example ? compilation->example->pairing : NULL;
+    if (variant->pairing) {
+        find_read_inputs(session, variant, graph);
+    }
+    Carries carries = find_carries(variant, graph);
+    variant->plan = plan_compile_carrying(ir, graph, session->open.device, &carries);
     variant->sym_count = sym_table_count(ir->syms);
 }
 
@@ -141,7 +169,8 @@ static bool diagnose(void *context, Error *error) {
 static bool compile_example(void *context, Error *error) {
     const Compilation *compilation = context;
     Ir *ir = NULL;
-    const Lowered *lowered = lower(compilation, (LowerRequest){0}, &ir);
+    LowerRequest request = {.carries = compilation->example->pairing != NULL};
+    const Lowered *lowered = lower(compilation, request, &ir);
     if (lowered->has_error) {
         // Numbers say more than symbols do.
         return diagnose(context, error) && fail_with_diagnostics(lowered, true, error);

@@ -4,7 +4,8 @@
 #include "base/memory.h"
 #include "session/session.h"
 
-static bool find_output(const tallow_session *session, const char *name, int *index, Error *error) {
+bool session_find_output(const tallow_session *session, const char *name, int *index,
+                         Error *error) {
     if (!api_require(name, "an output's name")) {
         return false;
     }
@@ -31,7 +32,7 @@ static bool pick_outputs(const tallow_session *session, tallow_tensor **all,
     }
     for (size_t i = 0; i < count; i++) {
         int index = (int)i;
-        if (names && !find_output(session, names[i], &index, error)) {
+        if (names && !session_find_output(session, names[i], &index, error)) {
             return false;
         }
         if (!all[index]) {
@@ -48,11 +49,8 @@ tallow_status tallow_run(tallow_source source, const tallow_options *options,
                          const tallow_feed *feeds, size_t feed_count,
                          const char *const *output_names, size_t output_count,
                          tallow_tensor **outputs) {
-    if (output_count > 0 && !api_require(outputs, "outputs")) {
+    if (!clear_outputs(outputs, output_count)) {
         return api_status(false);
-    }
-    for (size_t i = 0; i < output_count; i++) {
-        outputs[i] = NULL;
     }
     tallow_session *session = NULL;
     if (tallow_session_open(source, options, &session) != TALLOW_OK) {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "session/objects.h"
+#include "session/state.h"
 
 static void append_expected_names(const tallow_session *session, Error *error) {
     error_append(error, "; the model takes%s", session->inputs.count ? "" : " no inputs");
@@ -49,7 +50,7 @@ static bool check_type(const OnnxValueInfo *input, DType expected, const Array *
                 tallow_dtype_name(array->dtype), tallow_dtype_name(expected));
 }
 
-static bool check_tensor(const OnnxValueInfo *input, const Array *array, Error *error) {
+bool check_input_array(const OnnxValueInfo *input, const Array *array, Error *error) {
     return check_type(input, input->dtype, array, error) &&
            (has_declared_shape(input, array) || fail_shape(input, array, error));
 }
@@ -64,7 +65,7 @@ static bool check_kind(const OnnxValueInfo *input, Nesting nesting, tallow_kind 
 // The object's kind has been checked.
 static bool check_object(const OnnxValueInfo *input, const Object *object, Error *error) {
     if (object->kind == TALLOW_KIND_TENSOR) {
-        return check_tensor(input, &object->array, error);
+        return check_input_array(input, &object->array, error);
     }
     if (object->kind == TALLOW_KIND_MAP) {
         return check_type(input, input->nesting.key, &object->items[MAP_KEYS]->array, error) &&
@@ -112,32 +113,35 @@ static bool take_feed(const tallow_session *session, Workspace *workspace, const
     if (!nesting_is_plain(input->nesting)) {
         return take_object(input, feed->tensor, fed, error);
     }
-    if (!check_tensor(input, array, error)) {
+    if (!check_input_array(input, array, error)) {
         return false;
     }
     Gpu *gpu = session->open.cuda.gpu;
     *fed = (Fed){
         .given = true, .host = *array, .device = gpu ? tensor_fresh_on(feed->tensor, gpu) : NULL};
-    // Sizes may depend on the elements of a small integer input.
-    bool may_be_read = !dtype_is_float(array->dtype) && array_count(array) <= MAX_SYMBOLIC_ELEMENTS;
-    return (fed->device && !may_be_read) || tensor_on_host(feed->tensor, &fed->host, error);
+    return (fed->device && !may_define_sizes(array)) ||
+           tensor_on_host(feed->tensor, &fed->host, error);
 }
 
 bool session_take_feeds(const tallow_session *session, Workspace *workspace,
-                        const tallow_feed *feeds, size_t count, Error *error) {
+                        const RunRequest *request, Error *error) {
     const OnnxGraph *graph = &session->model.graph;
     for (int i = 0; i < graph->inputs.count; i++) {
         workspace->fed[i].given = false;
         workspace->fed[i].device = NULL;
     }
     workspace->fed_count = 0;
-    if (count > 0 && !api_require(feeds, "feeds")) {
+    workspace->pairing = request->state ? request->state->pairing : NULL;
+    if (request->feed_count > 0 && !api_require(request->feeds, "feeds")) {
         return false;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (!take_feed(session, workspace, &feeds[i], error)) {
+    for (size_t i = 0; i < request->feed_count; i++) {
+        if (!take_feed(session, workspace, &request->feeds[i], error)) {
             return false;
         }
+    }
+    if (request->state && !state_feed(request->state, workspace, error)) {
+        return false;
     }
     for (int i = 0; i < graph->inputs.count; i++) {
         const OnnxValueInfo *input = &graph->inputs.items[i];

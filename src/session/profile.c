@@ -81,7 +81,7 @@ static void add_step(void *context, const Launch *launch, const StepCost *cost) 
     LIST_PUSH(arena, &profile->steps, step);
 }
 
-static void add_transfer(tallow_profile *profile, const Transfer *transfer, bool is_input) {
+static void add_transfer(tallow_profile *profile, const Transfer *transfer) {
     static const char *const kernels[] = {
         [UPLOAD] = "upload", [DOWNLOAD] = "download", [WITHIN_DEVICE] = "copy"};
     static const char *const roles[] = {"output", "input"};
@@ -89,7 +89,7 @@ static void add_transfer(tallow_profile *profile, const Transfer *transfer, bool
     const char *name = text_format(arena, "%s", transfer->name);
     size_t size = array_bytes(&transfer->array);
     tallow_step_info step = {.nodes = arena_copy(arena, &name, sizeof name),
-                             .ops = &roles[is_input],
+                             .ops = &roles[transfer->is_input],
                              .node_count = 1,
                              .kernel = kernels[transfer->direction],
                              .shape = type_text(arena, &transfer->array),
@@ -106,18 +106,19 @@ static void add_transfer(tallow_profile *profile, const Transfer *transfer, bool
 static void inspect(void *context, const Runner *runner) {
     tallow_profile *profile = context;
     const Plan *plan = runner->variant->plan;
-    int inputs = (int)min_i64(plan->graph->inputs.count, runner->transfer_count);
     profile->device = text_format(&profile->arena, "%s", plan->device->name);
     profile->working_bytes = frame_memory(runner->frame);
-    for (int i = 0; i < inputs; i++) {
-        add_transfer(profile, &runner->transfers[i], true);
+    for (int i = 0; runner->staged && i < plan->graph->inputs.count + plan->graph->outputs.count;
+         i++) {
+        profile->working_bytes += runner->staged[i].size;
+    }
+    int next = 0;
+    while (next < runner->transfer_count && runner->transfers[next].is_input) {
+        add_transfer(profile, &runner->transfers[next++]);
     }
     frame_visit_costs(runner->frame, add_step, profile);
-    for (int i = 0; i < runner->transfer_count; i++) {
-        profile->working_bytes += runner->staged[i].size;
-        if (i >= inputs) {
-            add_transfer(profile, &runner->transfers[i], false);
-        }
+    while (next < runner->transfer_count) {
+        add_transfer(profile, &runner->transfers[next++]);
     }
 }
 
@@ -136,32 +137,35 @@ static bool profile_guarded(void *context, Error *error) {
     return done;
 }
 
+bool session_profile(tallow_session *session, RunRequest request, tallow_profile **profile,
+                     Error *error) {
+    tallow_profile *made = memory_obtain(sizeof *made, error);
+    if (!made) {
+        return false;
+    }
+    *made = (tallow_profile){0};
+    request.inspect = inspect;
+    request.inspect_context = made;
+    if (!arena_guard(profile_guarded, &(Profiling){session, request}, error)) {
+        tallow_profile_release(made);
+        return false;
+    }
+    pthread_mutex_lock(&session->compiling);
+    made->constant_bytes = blob_store_size(&session->blobs);
+    pthread_mutex_unlock(&session->compiling);
+    *profile = made;
+    return true;
+}
+
 tallow_status tallow_session_profile(tallow_session *session, const tallow_feed *feeds,
                                      size_t feed_count, tallow_profile **profile) {
     if (!api_require(profile, "profile")) {
         return api_status(false);
     }
     *profile = NULL;
-    if (!api_require(session, "session")) {
-        return api_status(false);
-    }
-    tallow_profile *made = memory_allocate(sizeof *made);
-    if (!made) {
-        return api_status(memory_fail(sizeof *made, api_error()));
-    }
-    *made = (tallow_profile){0};
-    Profiling profiling = {
-        session,
-        {.feeds = feeds, .feed_count = feed_count, .inspect = inspect, .inspect_context = made}};
-    if (!arena_guard(profile_guarded, &profiling, api_error())) {
-        tallow_profile_release(made);
-        return api_status(false);
-    }
-    pthread_mutex_lock(&session->compiling);
-    made->constant_bytes = blob_store_size(&session->blobs);
-    pthread_mutex_unlock(&session->compiling);
-    *profile = made;
-    return TALLOW_OK;
+    RunRequest request = {.feeds = feeds, .feed_count = feed_count};
+    return api_status(api_require(session, "session") &&
+                      session_profile(session, request, profile, api_error()));
 }
 
 void tallow_profile_release(tallow_profile *profile) {

@@ -1,6 +1,7 @@
 // Runs a session: finds or compiles a variant that fits the inputs, in a workspace of its own.
 #include "base/memory.h"
 #include "session/objects.h"
+#include "session/state.h"
 
 // One call of session_run().
 typedef struct Attempt {
@@ -17,6 +18,16 @@ void release_tensors(tallow_tensor **tensors, size_t count) {
         tallow_tensor_release(tensors[i]);
         tensors[i] = NULL;
     }
+}
+
+bool clear_outputs(tallow_tensor **outputs, size_t count) {
+    if (count > 0 && !api_require(outputs, "outputs")) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        outputs[i] = NULL;
+    }
+    return true;
 }
 
 static void runner_release(const Runner *runner) {
@@ -114,6 +125,9 @@ static bool has_item_rank(Value input, const Fed *fed) {
 // Whether the variant takes just the inputs that are fed, with their types and ranks.
 static bool takes_inputs(const Variant *variant, const Workspace *workspace) {
     const Graph *graph = variant->plan->graph;
+    if (variant->pairing != workspace->pairing) {
+        return false;
+    }
     for (int i = 0; i < graph->inputs.count; i++) {
         const Fed *fed = &workspace->fed[variant->inputs[i]];
         Value input = graph->inputs.items[i];
@@ -144,6 +158,10 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
     attempt->run.sizes_clash = false;
     attempt->run.misfit = !takes_inputs(variant, attempt->workspace);
     if (attempt->run.misfit || !choose_runner(attempt, error)) {
+        return false;
+    }
+    if (request->state &&
+        !state_prepare(request->state, variant, attempt->workspace, &attempt->run, error)) {
         return false;
     }
     Runner *runner = attempt->workspace->runners;
@@ -247,8 +265,7 @@ bool session_run(tallow_session *session, const RunRequest *request, Error *erro
     }
     attempt.arena = &attempt.workspace->arena;
     attempt.run.nonce = atomic_fetch_add(&session->run_count, 1);
-    bool done = session_take_feeds(session, attempt.workspace, request->feeds, request->feed_count,
-                                   error) &&
+    bool done = session_take_feeds(session, attempt.workspace, request, error) &&
                 try_variants(&attempt, error);
     if (!done && attempt.run.sizes_clash) {
         session_explain_clash(session, attempt.workspace, error);
@@ -259,14 +276,7 @@ bool session_run(tallow_session *session, const RunRequest *request, Error *erro
 
 static tallow_status run_checked(tallow_session *session, const RunRequest *request,
                                  size_t output_count) {
-    tallow_tensor **outputs = request->outputs;
-    if (output_count > 0 && !api_require(outputs, "outputs")) {
-        return api_status(false);
-    }
-    for (size_t i = 0; i < output_count; i++) {
-        outputs[i] = NULL;
-    }
-    if (!api_require(session, "session")) {
+    if (!clear_outputs(request->outputs, output_count) || !api_require(session, "session")) {
         return api_status(false);
     }
     if (output_count != (size_t)session->outputs.count) {

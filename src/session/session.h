@@ -16,6 +16,7 @@
 #include "plan/frame.h"
 #include "session/api.h"
 #include "session/devices.h"
+#include "session/pairing.h"
 #include "session/tensor.h"
 
 // Inputs that fit none of this many variants get one that lasts for their run alone.
@@ -27,7 +28,9 @@ typedef struct Variant {
     struct Variant *older;
     const Lowered *lowered;
     const Plan *plan;
-    int *inputs; // for each of the graph's inputs, which of the model's it is
+    int *inputs;            // for each of the graph's inputs, which of the model's it is
+    const Pairing *pairing; // of the states that it serves; NULL if it serves plain runs
+    bool *reads;            // with a pairing: for each of the model's inputs, whether it is used
     int sym_count;
     int older_count;
     bool is_probe;
@@ -37,6 +40,7 @@ typedef struct Variant {
 // A copy of one of the model's inputs or outputs, in a timed run.
 typedef struct Transfer {
     Direction direction;
+    bool is_input;
     const char *name;
     Array array;
     double seconds;
@@ -62,6 +66,7 @@ typedef struct Fed {
     bool given;
     Array host;         // has no data if only the device copy is needed
     const void *device; // if it is already on the session's GPU
+    bool grows;         // in place, so the run uses it where it lies
     // For a sequence, a map or an optional, `host` holds this handle.
     const Object *object;
     Object box; // an optional's tensor
@@ -74,7 +79,8 @@ typedef struct Workspace {
     Fed *fed; // for each of the model's inputs
     Queue *queue;
     int fed_count;
-    Runner *runners; // the one used last comes first
+    const Pairing *pairing; // if the run is a state's
+    Runner *runners;        // the one used last comes first
 } Workspace;
 
 struct tallow_session {
@@ -86,8 +92,9 @@ struct tallow_session {
     LIST(tallow_value_info) outputs;
     Table inputs_by_name; // to OnnxValueInfo
 
-    pthread_mutex_t compiling; // guards the blobs, and adding a variant
+    pthread_mutex_t compiling; // guards the blobs, and adding a variant or a pairing
     BlobStore blobs;
+    Table pairings; // by their pairs
     _Atomic(Variant *) newest;
 
     pthread_mutex_t lending; // guards the idle workspaces
@@ -109,19 +116,38 @@ void session_explain_clash(tallow_session *session, const Workspace *workspace, 
 
 void variant_release(Variant *variant);
 
-// Fills workspace->fed, checking names, types and declared shapes.
-bool session_take_feeds(const tallow_session *session, Workspace *workspace,
-                        const tallow_feed *feeds, size_t count, Error *error);
-
 typedef struct RunRequest {
     const tallow_feed *feeds;
     size_t feed_count;
-    tallow_tensor **outputs; // all NULL; left so on failure
+    tallow_state *state;     // if given, supplies the inputs that it holds
+    tallow_tensor **outputs; // all NULL; left so on failure, and for those that grow in place
     bool outputs_stay;       // on the device
     // If given, the run is timed, and then shown to this under an arena guard.
     void (*inspect)(void *context, const Runner *runner);
     void *inspect_context;
 } RunRequest;
+
+// Fills workspace->fed, checking names, types and declared shapes.
+bool session_take_feeds(const tallow_session *session, Workspace *workspace,
+                        const RunRequest *request, Error *error);
+
+// Whether the array has the input's declared type and shape.
+bool check_input_array(const OnnxValueInfo *input, const Array *array, Error *error);
+
+// Sizes may depend on the elements of a small integer input, so the host needs them too.
+static inline bool may_define_sizes(const Array *input) {
+    return !dtype_is_float(input->dtype) && array_count(input) <= MAX_SYMBOLIC_ELEMENTS;
+}
+
+// The place of the output with this name. An unknown name is an error that lists the known ones.
+bool session_find_output(const tallow_session *session, const char *name, int *index, Error *error);
+
+// Puts NULL in each place that a caller has for outputs.
+bool clear_outputs(tallow_tensor **outputs, size_t count);
+
+// Runs the request as tallow_session_profile() does.
+bool session_profile(tallow_session *session, RunRequest request, tallow_profile **profile,
+                     Error *error);
 
 bool session_run(tallow_session *session, const RunRequest *request, Error *error);
 

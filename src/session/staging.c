@@ -2,6 +2,7 @@
 // stay where they are from run to run, which is what lets its launches be replayed.
 #include "base/clock.h"
 #include "session/objects.h"
+#include "session/state.h"
 
 typedef struct Staging {
     const tallow_session *session;
@@ -11,18 +12,18 @@ typedef struct Staging {
 } Staging;
 
 // Counts a copy of one of the model's inputs or outputs, for a profile.
-static bool transfer(const Staging *staging, Direction direction, const char *name,
-                     const Array *array, void *to, const void *from, Error *error) {
+static bool transfer(const Staging *staging, Transfer copy, void *to, const void *from,
+                     Error *error) {
     Queue *queue = staging->run->queue;
     double start = clock_seconds();
-    if (!queue_copy(queue, direction, to, from, array_bytes(array), error) ||
+    if (!queue_copy(queue, copy.direction, to, from, array_bytes(&copy.array), error) ||
         (staging->run->timed && !queue_wait(queue, error))) {
         return false;
     }
     if (staging->run->timed) {
         Runner *runner = staging->runner;
-        runner->transfers[runner->transfer_count++] =
-            (Transfer){direction, name, *array, clock_seconds() - start};
+        copy.seconds = clock_seconds() - start;
+        runner->transfers[runner->transfer_count++] = copy;
     }
     return true;
 }
@@ -33,14 +34,20 @@ static bool stage_inputs(const Staging *staging, const Workspace *workspace, Err
     for (int i = 0; i < runner->variant->plan->graph->inputs.count; i++) {
         int number = runner->variant->inputs[i];
         const Fed *fed = &workspace->fed[number];
+        runner->host_inputs[i] = fed->host;
+        if (fed->grows) {
+            runner->inputs[i].data = (void *)fed->device;
+            continue;
+        }
         Block *block = &runner->staged[i];
+        Transfer copy = {fed->device ? WITHIN_DEVICE : UPLOAD, .is_input = true,
+                         .name = session->model.graph.inputs.items[number].name,
+                         .array = fed->host};
         if (!block_reserve(block, session->open.device, array_bytes(&fed->host), error) ||
-            !transfer(staging, fed->device ? WITHIN_DEVICE : UPLOAD,
-                      session->model.graph.inputs.items[number].name, &fed->host, block->memory,
-                      fed->device ? fed->device : fed->host.data, error)) {
+            !transfer(staging, copy, block->memory, fed->device ? fed->device : fed->host.data,
+                      error)) {
             return false;
         }
-        runner->host_inputs[i] = fed->host;
         runner->inputs[i].data = block->memory;
     }
     staging->run->host_inputs = runner->host_inputs;
@@ -63,13 +70,19 @@ static bool deliver_outputs(const Staging *staging, Error *error) {
     const tallow_session *session = staging->session;
     const RunRequest *request = staging->request;
     for (int i = 0; i < session->outputs.count; i++) {
-        bool stays = request->outputs_stay && !output_has_handles(staging->runner->variant, i);
+        const Entry *entry = request->state ? state_entry_of_output(request->state, i) : NULL;
+        if (entry && entry->step.growth_axis != NO_AXIS) {
+            continue;
+        }
+        bool stays =
+            (entry || request->outputs_stay) && !output_has_handles(staging->runner->variant, i);
         Gpu *gpu = stays ? session->open.cuda.gpu : NULL;
         const Array *staged = &staging->runner->outputs[i];
         Array delivered = *staged;
+        Transfer copy = {gpu ? WITHIN_DEVICE : DOWNLOAD, .name = session->outputs.items[i].name,
+                         .array = *staged};
         if (!tensor_allocate(&delivered, gpu, &request->outputs[i], error) ||
-            !transfer(staging, gpu ? WITHIN_DEVICE : DOWNLOAD, session->outputs.items[i].name,
-                      staged, delivered.data, staged->data, error)) {
+            !transfer(staging, copy, delivered.data, staged->data, error)) {
             return false;
         }
     }

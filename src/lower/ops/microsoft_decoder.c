@@ -1,6 +1,7 @@
 // ONNX Runtime's RotaryEmbedding and GroupQueryAttention, from which its decoders are built.
 #include <math.h>
 
+#include "lower/driver.h"
 #include "lower/ops/attend.h"
 #include "lower/ops/families.h"
 
@@ -184,6 +185,42 @@ static Value updated_cache(Ir *ir, const Progress *progress, Value past, Value f
     return ir_gather(ir, rows, 0, indices, COUNT_OF(indices));
 }
 
+// Whether each sequence's new rows come right after the whole of its past, as they do unless a
+// batch is padded at its end or the cache has spare rows. The caches are then plain concatenations,
+// which can grow in place. Finding out costs a compilation and a read, so it is done only where
+// they would, and where all layers share the question.
+static bool only_appends(Lowering *l, const Progress *progress, Sym step) {
+    Ir *ir = l->ir;
+    if (l->scope->driver->carrying != ir->graph || !ir->settings.shares_nodes ||
+        !input(l, GROUP_PAST_KEY)) {
+        return false;
+    }
+    Sym before = sym_sub(progress->total, step);
+    for (int i = GROUP_PAST_KEY; i <= GROUP_PAST_VALUE; i++) {
+        if (!ir_decide(ir, sym_equal(ir_size(ir, input(l, i), HEADS_LENGTH), before))) {
+            return false;
+        }
+    }
+    Value is_short = is_less(ir, progress->cached, ir_dim(ir, TALLOW_INT64, before));
+    Value any_is_short = ir_reduce(ir, ir_cast(ir, is_short, TALLOW_INT32), REDUCE_MAX, 1U);
+    return ir_decide(ir, integer_of(l, any_is_short)) == 0;
+}
+
+// Makes the outputs that hold the caches, and gives the attention their rows that are in use.
+static void update_caches(Lowering *l, Progress *progress, Attention *attention) {
+    Ir *ir = l->ir;
+    Value *heads[] = {&attention->k, &attention->v};
+    bool appends = only_appends(l, progress, ir_size(ir, attention->q, HEADS_LENGTH));
+    for (int i = 0; i < COUNT_OF(heads); i++) {
+        Value past = input(l, GROUP_PAST_KEY + i);
+        Value cache = appends ? ir_concat(ir, (Value[]){past, *heads[i]}, 2, HEADS_LENGTH)
+                              : updated_cache(ir, progress, past, *heads[i]);
+        progress->total = appends ? ir_size(ir, cache, HEADS_LENGTH) : progress->total;
+        *heads[i] = ir_narrow(ir, cache, HEADS_LENGTH, ir_int(ir, 0), progress->total);
+        output(l, 1 + i, cache);
+    }
+}
+
 static Value score_bias(Lowering *l, const Progress *progress, Sym step) {
     Ir *ir = l->ir;
     int64_t window = int_attribute(l, "local_window_size");
@@ -235,10 +272,10 @@ static void lower_group_query_attention(Lowering *l) {
     if (ir->stopped) {
         return;
     }
-    Value keys = updated_cache(ir, &progress, input(l, GROUP_PAST_KEY), attention.k);
-    Value values = updated_cache(ir, &progress, input(l, GROUP_PAST_VALUE), attention.v);
-    attention.k = ir_narrow(ir, keys, HEADS_LENGTH, ir_int(ir, 0), progress.total);
-    attention.v = ir_narrow(ir, values, HEADS_LENGTH, ir_int(ir, 0), progress.total);
+    update_caches(l, &progress, &attention);
+    if (ir->stopped) {
+        return;
+    }
     attention.bias = score_bias(l, &progress, step);
     attention.scale = float_attribute(l, "scale");
     attention.softcap = float_attribute(l, "softcap");
@@ -246,8 +283,6 @@ static void lower_group_query_attention(Lowering *l) {
         add_sink(l, &attention);
     }
     output(l, 0, join_heads(ir, attend(ir, &attention)));
-    output(l, 1, keys);
-    output(l, 2, values);
 }
 
 const Operator MICROSOFT_DECODER_OPERATORS[] = {

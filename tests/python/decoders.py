@@ -1,0 +1,197 @@
+"""Small models with a cache, as exporters write them, and ONNX Runtime stepping through them.
+
+Each takes x[batch, tokens, WIDTH] and gives y.
+"""
+
+import numpy as np
+import onnx
+
+import tallow
+from models import parse
+from oracles import assert_same, onnx_runtime
+
+HEADS, GROUPS, SIZE = 4, 2, 8
+WIDTH = HEADS * SIZE
+CACHE = f"float[batch, {GROUPS}, past, {SIZE}]"
+PASTS = f"{CACHE} past_key, {CACHE} past_value"
+PRESENTS = "float[?, ?, ?, ?] present_key, float[?, ?, ?, ?] present_value"
+
+PROJECT = """
+    q = MatMul(x, wq)
+    k = MatMul(x, wk)
+    v = MatMul(x, wv)
+"""
+SPLIT = PROJECT + "".join(
+    f"{name}4 = Reshape({name}, heads) {name}h = Transpose<perm = [0, 2, 1, 3]>({name}4)\n"
+    for name in "qkv"
+)
+APPEND = """
+    present_key = Concat<axis = 2>(past_key, kh)
+    present_value = Concat<axis = -2>(past_value, vh)
+"""
+
+
+def attend(key, value, result="y"):
+    """Attention in which neighbouring heads share a key and a value."""
+    spread = "".join(
+        f"""{name}_5 = Unsqueeze({name}, two) {name}_repeated = Expand({name}_5, repeats)
+            {name}_all = Reshape({name}_repeated, all_heads)\n"""
+        for name in (key, value)
+    )
+    return f"""{spread}
+        {result}_keys = Transpose<perm = [0, 1, 3, 2]>({key}_all)
+        {result}_scores = MatMul(qh, {result}_keys)
+        {result}_weights = Softmax({result}_scores)
+        {result} = MatMul({result}_weights, {value}_all)
+    """
+
+
+def decoder(body, inputs=PASTS, outputs=PRESENTS):
+    rng = np.random.default_rng(1)
+    columns = {"wq": WIDTH, "wk": GROUPS * SIZE, "wv": GROUPS * SIZE}
+    weights = {name: rng.normal(0, 0.2, (WIDTH, n)).astype("f") for name, n in columns.items()}
+    weights |= {"heads": [0, 0, -1, SIZE], "all_heads": [0, HEADS, -1, SIZE]}
+    weights |= {"repeats": [1, 1, HEADS // GROUPS, 1, 1], "first": 0, "second": 1}
+    weights |= {"zero": [0], "one": [1], "two": [2], "window": [-6], "end": [2**62]}
+    graph = f"(float[batch, tokens, {WIDTH}] x, {inputs}) => (float y, {outputs}) {{ {body} }}"
+    proto = parse(graph, opset=23, weights=weights)
+    proto.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    proto.graph.output[0].type.tensor_type.ClearField("shape")
+    return proto
+
+
+CONCAT = decoder(SPLIT + APPEND + attend("present_key", "present_value"))
+
+STANDARD = decoder(
+    PROJECT
+    + f"""y, present_key, present_value = Attention<
+        is_causal = 1, q_num_heads = {HEADS}, kv_num_heads = {GROUPS}
+    >(q, k, v, "", past_key, past_value)"""
+)
+
+# ONNX Runtime's model builder leaves the head size open too.
+GROUP_QUERY = decoder(
+    PROJECT
+    + f"""
+    lengths = ReduceSum<keepdims = 0>(mask, one)
+    places = Sub(lengths, one)
+    last = Cast<to = 6>(places)
+    mask_shape = Shape(mask)
+    columns = Gather(mask_shape, second)
+    total = Cast<to = 6>(columns)
+    y, present_key, present_value = com.microsoft.GroupQueryAttention<
+        num_heads = {HEADS}, kv_num_heads = {GROUPS}
+    >(q, k, v, past_key, past_value, last, total)""",
+    inputs="int64[batch, total] mask, " + PASTS.replace(f"{SIZE}]", "size]"),
+)
+
+MERGED = decoder(
+    SPLIT
+    + f"""y, present_key, present_value = If<
+        then_branch = with_past () => (a, a_key, a_value) {{
+            {APPEND.replace("present", "a")} {attend("a_key", "a_value", "a")}
+        }},
+        else_branch = without_past () => (b, b_key, b_value) {{
+            b_key = Identity(kh) b_value = Identity(vh) {attend("b_key", "b_value", "b")}
+        }}
+    >(use_cache_branch)""",
+    inputs=f"bool[1] use_cache_branch, {PASTS}",
+)
+
+STACKED = decoder(
+    SPLIT
+    + """
+    past_key = Gather(past, first)
+    past_value = Gather(past, second)"""
+    + APPEND
+    + attend("present_key", "present_value")
+    + """
+    key = Unsqueeze(present_key, zero)
+    value = Unsqueeze(present_value, zero)
+    present = Concat<axis = 0>(key, value)""",
+    inputs=f"float[2, batch, {GROUPS}, seen, {SIZE}] past",
+    outputs="float[?, ?, ?, ?, ?] present",
+)
+
+# A size that depends on data comes first, so the cache grows in a later segment.
+AFTER_DATA = decoder(
+    """places = NonZero(x) found = Shape<start = 1>(places) count = Cast<to = 1>(found)
+    one_more = Div(count, count) whole = Mul(x, one_more)"""
+    + (SPLIT + APPEND).replace("(x,", "(whole,")
+    + attend("present_key", "present_value")
+)
+
+WINDOW = decoder(
+    SPLIT
+    + APPEND.replace("present", "all")
+    + attend("all_key", "all_value")
+    + """
+    present_key = Slice(all_key, window, end, two)
+    present_value = Slice(all_value, window, end, two)"""
+)
+
+PREPENDING = decoder(
+    SPLIT
+    + """
+    present_key = Concat<axis = 2>(kh, past_key)
+    present_value = Concat<axis = 2>(vh, past_value)"""
+    + attend("present_key", "present_value")
+)
+
+GROWING = {
+    "concat": CONCAT,
+    "standard": STANDARD,
+    "group_query": GROUP_QUERY,
+    "merged": MERGED,
+    "stacked": STACKED,
+    "after_data": AFTER_DATA,
+}
+COPYING = {"window": WINDOW, "prepending": PREPENDING}
+
+
+class Twins:
+    """A state, and ONNX Runtime with the same cache fed by hand. Each step compares the two."""
+
+    def __init__(self, proto, batch=1, session=None, **options):
+        self.proto, self.batch = proto, batch
+        self.session = session or tallow.Session(proto.SerializeToString(), **options)
+        self.state = self.session.new_state()
+        self.rng = np.random.default_rng(batch)
+        empty = np.zeros((2, batch, GROUPS, 0, SIZE), np.float32)
+        self.cache = {name: empty if name == "past" else empty[0] for name in self.state.pairs}
+
+    def feeds(self, tokens):
+        seen = self.state.length
+        known = {
+            "x": self.rng.standard_normal((self.batch, tokens, WIDTH), np.float32),
+            "mask": np.ones((self.batch, seen + tokens), np.int64),
+            "use_cache_branch": np.array([seen > 0]),
+        }
+        return {value.name: known[value.name] for value in self.state.inputs}
+
+    def step(self, tokens, **overrides):
+        feeds = self.feeds(tokens) | overrides
+        y, *presents = onnx_runtime(self.proto, feeds | self.cache)
+        self.cache = dict(zip(self.cache, presents, strict=True))
+        (got,) = self.state.run(feeds).values()
+        assert_same(got, y)
+        self.assert_same_cache()
+
+    def truncate(self, length):
+        self.state.truncate(length)
+        self.cache = {name: value[..., :length, :] for name, value in self.cache.items()}
+        self.assert_same_cache()
+
+    def assert_same_cache(self):
+        for name, value in self.cache.items():
+            assert_same(self.state.get(name), value)
+            assert self.state.length == value.shape[-2]
+
+    def steps_as_long_as_the_cache(self):
+        """The kernels of the next token whose result has an axis as long as the cache."""
+        lengths = {str(self.state.length), str(self.state.length + 1)}
+        return [
+            step.kernel
+            for step in self.state.explain(self.feeds(1)).steps
+            if lengths & set(step.shape.partition("[")[2][:-1].split(", ")[:-1])
+        ]
