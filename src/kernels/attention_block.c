@@ -132,7 +132,7 @@ static void weigh_scores(State *state) {
         Vec total = vec_zero();
         float *scores = state->scores + s * state->keys * LANES;
         for (int64_t i = 0, end = state->keys * LANES; i < end; i += LANES) {
-            Vec weight = vec_exp(vec_load(scores + i) - shift);
+            Vec weight = vec_exp2_negative((vec_load(scores + i) - shift) * LOG2_E);
             vec_store(scores + i, weight);
             total += weight;
         }

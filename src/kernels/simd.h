@@ -32,6 +32,9 @@ enum { LANES = 4 };
 enum { LANES = 4 };
 #endif
 
+// Whether part of a vector costs no more to load or store than all of it.
+enum { HAS_MASKS = LANES == 16 };
+
 #if defined(SIMD_AVX512) || defined(SIMD_AVX2)
 #include <immintrin.h>
 #endif

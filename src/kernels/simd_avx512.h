@@ -12,13 +12,13 @@ ALWAYS_INLINE Mask first_lanes(int count) {
 }
 
 ALWAYS_INLINE Vec vec_load_part(const void *from, int count) {
-    return count == LANES && __builtin_constant_p(count)
+    return __builtin_constant_p(count) && count == LANES
                ? vec_load(from)
                : (Vec)_mm512_maskz_loadu_ps(first_lanes(count), from);
 }
 
 ALWAYS_INLINE void vec_store_part(void *to, Vec v, int count) {
-    if (count == LANES && __builtin_constant_p(count)) {
+    if (__builtin_constant_p(count) && count == LANES) {
         vec_store(to, v);
     } else {
         _mm512_mask_storeu_ps(to, first_lanes(count), v);

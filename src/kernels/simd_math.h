@@ -16,6 +16,11 @@ ALWAYS_INLINE Vec vec_with_sign_of(Vec magnitude, Vec sign) {
     return (Vec)((VecInt)vec_abs(magnitude) | ((VecInt)sign & INT32_MIN));
 }
 
+// The fields of a float.
+enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127, EXPONENT_MASK = 0xff };
+
+static const float LOG2_E = 1.44269504F;
+
 // Adding this rounds a small float to an integer, which then sits in the sum's low bits.
 static const float ROUNDING_SHIFT = 0x1.8p23F;
 
@@ -24,11 +29,10 @@ ALWAYS_INLINE Vec vec_scale(Vec v, Vec power) {
 #ifdef SIMD_AVX512
     return _mm512_scalef_ps(v, power);
 #else
-    enum { BIAS = 127, MANTISSA_BITS = 23, FIELD = 0xff };
     VecInt whole = (VecInt)vec_abs(power + ROUNDING_SHIFT) - (VecInt)vec_set(ROUNDING_SHIFT);
     VecInt half = whole >> 1;
-    return v * (Vec)(((half + BIAS) & FIELD) << MANTISSA_BITS) *
-           (Vec)(((whole - half + BIAS) & FIELD) << MANTISSA_BITS);
+    return v * (Vec)(((half + EXPONENT_BIAS) & EXPONENT_MASK) << MANTISSA_BITS) *
+           (Vec)(((whole - half + EXPONENT_BIAS) & EXPONENT_MASK) << MANTISSA_BITS);
 #endif
 }
 
@@ -37,10 +41,10 @@ ALWAYS_INLINE Vec vec_exp_parts(Vec x, Vec *power) {
     // (e^r - 1 - r) / r^2 for |r| <= ln(2) / 2
     static const float series[] = {1.381461702e-03F, 8.368711396e-03F, 4.166838742e-02F,
                                    1.666652068e-01F, 4.999999345e-01F};
-    const float log2_e = 1.44269504F;
+
     const float ln2_high = 0x1.62e4p-1F;
     const float ln2_low = 0x1.7f7d1cp-20F;
-    *power = vec_fma(x, vec_set(log2_e), vec_set(ROUNDING_SHIFT)) - ROUNDING_SHIFT;
+    *power = vec_fma(x, vec_set(LOG2_E), vec_set(ROUNDING_SHIFT)) - ROUNDING_SHIFT;
     Vec r = vec_fma(*power, vec_set(-ln2_low), vec_fma(*power, vec_set(-ln2_high), x));
     return vec_fma(vec_polynomial(r, series, COUNT_OF(series)), r * r, r);
 }
@@ -53,6 +57,23 @@ ALWAYS_INLINE Vec vec_exp(Vec x) {
     return vec_scale(rest + 1.0F, power);
 }
 
+// 2^x, for x <= 0. It is cheaper than vec_exp(), and may give zero in place of a subnormal.
+ALWAYS_INLINE Vec vec_exp2_negative(Vec x) {
+    // 2^f for |f| <= 1 / 2
+    static const float series[] = {1.326473878e-03F, 9.671516677e-03F, 5.550733753e-02F,
+                                   2.402224202e-01F, 6.931469776e-01F, 1};
+#ifdef SIMD_AVX512
+    Vec fraction = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return _mm512_scalef_ps(vec_polynomial(fraction, series, COUNT_OF(series)), x - fraction);
+#else
+    x = vec_max(vec_set(-EXPONENT_BIAS), x);
+    Vec shifted = x + (ROUNDING_SHIFT + EXPONENT_BIAS);
+    Vec fraction = x - (shifted - (ROUNDING_SHIFT + EXPONENT_BIAS));
+    return vec_polynomial(fraction, series, COUNT_OF(series)) *
+           (Vec)(((VecInt)shifted & EXPONENT_MASK) << MANTISSA_BITS);
+#endif
+}
+
 // e^x - 1, for x <= 0.
 ALWAYS_INLINE Vec vec_expm1_negative(Vec x) {
     const float rounds_to_minus_one = -20.0F;
@@ -63,7 +84,6 @@ ALWAYS_INLINE Vec vec_expm1_negative(Vec x) {
 }
 
 ALWAYS_INLINE Vec vec_log(Vec x) {
-    enum { MANTISSA_BITS = 23 };
     // (2 atanh(s) - 2 s) / s^3 as a Taylor series in s^2, for |s| <= 0.172
     static const float series[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3};
     const float ln2_high = 0x1.62e4p-1F;
@@ -100,12 +120,28 @@ ALWAYS_INLINE Vec vec_softplus(Vec x) {
     return vec_max(vec_zero(), x) + vec_log1p(vec_exp(-vec_abs(x)));
 }
 
+// 1 + e^-x. Its sum hides an underflow, so it needs less care than vec_exp().
+ALWAYS_INLINE Vec vec_one_plus_exp_of_minus(Vec x) {
+    const float overflows = -89.0F;
+    const float vanishes = 20.0F;
+    Vec power;
+    Vec rest = vec_exp_parts(-vec_clamp(x, vec_set(overflows), vec_set(vanishes)), &power);
+#ifdef SIMD_AVX512
+    return 1.0F + vec_scale(rest + 1.0F, power);
+#else
+    // Half of 2^power is always a normal number.
+    Vec half = (Vec)(((VecInt)(power + (ROUNDING_SHIFT + EXPONENT_BIAS - 1)) & EXPONENT_MASK)
+                     << MANTISSA_BITS);
+    return vec_fma(vec_fma(rest, vec_set(2), vec_set(2)), half, vec_set(1));
+#endif
+}
+
 ALWAYS_INLINE Vec vec_sigmoid(Vec x) {
-    return 1.0F / (1.0F + vec_exp(-x));
+    return 1.0F / vec_one_plus_exp_of_minus(x);
 }
 
 ALWAYS_INLINE Vec vec_silu(Vec x) {
-    return x / (1.0F + vec_exp(-x));
+    return x / vec_one_plus_exp_of_minus(x);
 }
 
 ALWAYS_INLINE Vec vec_tanh(Vec x) {
@@ -113,16 +149,14 @@ ALWAYS_INLINE Vec vec_tanh(Vec x) {
     return vec_with_sign_of(t / (t + 2.0F), x);
 }
 
-// From here on erf rounds to 1.
-static const float ERF_LIMIT = 4.2F;
-
 // log(1 - erf(x)), for x >= 0.
 ALWAYS_INLINE Vec vec_log_erfc(Vec x) {
-    // log(erfc(x)) / x on [0, ERF_LIMIT]
+    const float rounds_to_one = 4.2F;
+    // log(erfc(x)) / x up to there
     static const float series[] = {-2.359378510e-05F, 2.635105967e-04F, -9.488554354e-04F,
                                    -5.750684912e-04F, 1.954156804e-02F, -1.028734062e-01F,
                                    -6.366109104e-01F, -1.128379288e+00F};
-    x = vec_min(vec_set(ERF_LIMIT), x);
+    x = vec_min(vec_set(rounds_to_one), x);
     return x * vec_polynomial(x, series, COUNT_OF(series));
 }
 
@@ -131,20 +165,20 @@ ALWAYS_INLINE Vec vec_erf(Vec x) {
 }
 
 ALWAYS_INLINE Vec vec_gelu(Vec x) {
-    const float sqrt_half = 0.707106781F;
-    Vec z = vec_abs(x) * sqrt_half;
-    Vec power;
-    Vec rest = vec_exp_parts(vec_log_erfc(z), &power);
-    Vec tail = vec_scale(vec_fma(rest, vec_set(0.5F), vec_set(0.5F)), power);
-    tail = vec_select(vec_less(z, vec_set(ERF_LIMIT)), tail, vec_zero());
+    // log2 of the normal distribution's tail beyond t. The fit is closest where the tail is large,
+    // and it falls for ever, so t needs no bound.
+    static const float series[] = {-2.334946462e-06F, 3.373778525e-05F,  -1.612936853e-04F,
+                                   -1.917039079e-04F, 7.126865620e-03F,  -5.253361345e-02F,
+                                   -4.591982815e-01F, -1.151106042e+00F, -1};
+    Vec tail = vec_exp2_negative(vec_polynomial(vec_abs(x), series, COUNT_OF(series)));
     return x * vec_select(vec_less(x, vec_zero()), tail, 1.0F - tail);
 }
 
 // x / 2 * (1 + tanh(u)) is x * sigmoid(2 u).
 ALWAYS_INLINE Vec vec_gelu_tanh(Vec x) {
-    const float linear = -2 * 0.797884561F; // sqrt(2 / pi)
+    const float linear = 2 * 0.797884561F; // sqrt(2 / pi)
     const float cubic = linear * 0.044715F;
-    return x / (1.0F + vec_exp(x * vec_fma(x * x, vec_set(cubic), vec_set(linear))));
+    return x / vec_one_plus_exp_of_minus(x * vec_fma(x * x, vec_set(cubic), vec_set(linear)));
 }
 
 ALWAYS_INLINE Vec vec_hard_swish(Vec x) {

@@ -20,48 +20,57 @@ ALWAYS_INLINE Vec activate(Vec v, Activation activation) {
 }
 
 // One activation is a long chain of dependent instructions, so several go side by side.
-enum { AT_ONCE = REGISTERS / 4 };
+enum { AT_ONCE = 4 };
 
-// Goes down each strip in turn.
-typedef struct Place {
-    int64_t row;
-    int64_t column;
-} Place;
+// One strip of some rows of a sink.
+typedef struct Column {
+    float *out;
+    int64_t stride;
+    Rows gate;
+    Rows skip;
+    int lanes;
+} Column;
+
+ALWAYS_INLINE void finish_rows(const Column *column, int64_t row, int count, int lanes,
+                               Activation activation) {
+    float *out = column->out + row * column->stride;
+    Vec v[AT_ONCE];
+    UNROLLED for (int i = 0; i < count; i++) {
+        v[i] = activate(vec_load_part(out + i * column->stride, lanes), activation);
+    }
+    if (column->gate.data) {
+        UNROLLED for (int i = 0; i < count; i++) {
+            v[i] *= vec_load_part(column->gate.data + (row + i) * column->gate.stride, lanes);
+        }
+    }
+    if (column->skip.data) {
+        UNROLLED for (int i = 0; i < count; i++) {
+            v[i] += vec_load_part(column->skip.data + (row + i) * column->skip.stride, lanes);
+        }
+    }
+    UNROLLED for (int i = 0; i < count; i++) {
+        vec_store_part(out + i * column->stride, v[i], lanes);
+    }
+}
+
+ALWAYS_INLINE Rows rows_from(Rows rows, int64_t row, int64_t column) {
+    return (Rows){rows.data ? rows.data + row * rows.stride + column : NULL, rows.stride};
+}
 
 ALWAYS_INLINE void finish(const Sink *shared, Range rows, Range strips, Activation activation) {
     const Sink sink = *shared; // a copy, which stores cannot be thought to change
-    Place next = {rows.first, strips.first * LANES};
-    for (int64_t left = (rows.end - rows.first) * (strips.end - strips.first); left > 0;
-         left -= AT_ONCE) {
-        // The last batch is filled up with repeats, which load before anything is stored.
-        Place places[AT_ONCE];
-        Vec v[AT_ONCE];
-        UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-            places[i] = next;
-            v[i] = vec_load_part(sink_address(&sink, next.row, next.column),
-                                 lanes_within(sink.columns - next.column));
-            if (i + 1 < left && ++next.row == rows.end) {
-                next = (Place){rows.first, next.column + LANES};
-            }
+    const int64_t count = rows.end - rows.first;
+    for (int64_t first = strips.first * LANES; first < strips.end * LANES; first += LANES) {
+        const Column column = {sink_address(&sink, rows.first, first), sink.out_stride,
+                               rows_from(sink.gate, rows.first, first),
+                               rows_from(sink.skip, rows.first, first),
+                               lanes_within(sink.columns - first)};
+        int64_t row = 0;
+        for (; row + AT_ONCE <= count && (HAS_MASKS || column.lanes == LANES); row += AT_ONCE) {
+            finish_rows(&column, row, AT_ONCE, HAS_MASKS ? column.lanes : LANES, activation);
         }
-        UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-            v[i] = activate(v[i], activation);
-        }
-        UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-            v[i] = vec_settled(v[i]);
-        }
-        UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-            Place at = places[i];
-            int lanes = lanes_within(sink.columns - at.column);
-            if (sink.gate.data) {
-                v[i] *=
-                    vec_load_part(sink.gate.data + at.row * sink.gate.stride + at.column, lanes);
-            }
-            if (sink.skip.data) {
-                v[i] +=
-                    vec_load_part(sink.skip.data + at.row * sink.skip.stride + at.column, lanes);
-            }
-            vec_store_part(sink_address(&sink, at.row, at.column), v[i], lanes);
+        for (; row < count; row++) {
+            finish_rows(&column, row, 1, column.lanes, activation);
         }
     }
 }
