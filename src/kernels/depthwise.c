@@ -21,15 +21,16 @@ typedef struct Patch {
 // `kernel`, `stride` and `clear` are constants. A clear patch does not reach the padding.
 ALWAYS_INLINE void sum_shared(const Patch *patch, Vec *sums, int kernel, int stride, bool clear) {
     for (int64_t y = 0; y < patch->kernel_rows; y++) {
-        const float *line = patch->input + y * patch->row_step;
         Vec weights[WIDEST_KERNEL];
         UNROLLED for (int tap = 0; tap < kernel; tap++) {
             weights[tap] = vec_load(patch->weights + (y * kernel + tap) * LANES);
         }
-        int64_t offset = patch->start * patch->pixel_step;
+        // An integer, since it may lie before the image.
+        uintptr_t address = (uintptr_t)(patch->input + y * patch->row_step) +
+                            (uintptr_t)(patch->start * patch->pixel_step) * sizeof(float);
         UNROLLED for (int x = 0; x < (RUN - 1) * stride + kernel; x++) {
             if (clear || (uint64_t)(patch->start + x) < (uint64_t)patch->width) {
-                Vec input = vec_load_part(line + offset, patch->lanes);
+                Vec input = vec_load_part((const void *)address, patch->lanes);
                 UNROLLED for (int tap = 0; tap < kernel; tap++) {
                     int output = (x - tap) / stride;
                     if (x >= tap && (x - tap) % stride == 0 && output < RUN) {
@@ -37,7 +38,8 @@ ALWAYS_INLINE void sum_shared(const Patch *patch, Vec *sums, int kernel, int str
                     }
                 }
             }
-            offset += patch->pixel_step;
+            address = (uintptr_t)opaque(
+                (const void *)(address + (uintptr_t)patch->pixel_step * sizeof(float)));
         }
     }
 }

@@ -7,9 +7,13 @@
 // The depth of one pass over a panel, chosen so that it and the next fit in the second-level cache.
 enum { PASS_DEPTH = 1024, LONGEST_RUN = PASS_DEPTH + PASS_DEPTH / 2 };
 
+// The results of so many tiles are still in the first-level cache for the sink's late stages.
+enum { FINISHED_TILES = 4 };
+
 // What a tap in the padding reads.
 static const float ZEROS[LONGEST_RUN];
 
+// One tile, or several alike, each below the one before.
 typedef struct Tile {
     // Row r of run i starts at pointers[i * pointer_step + r] + offsets[i].
     const float *const *pointers;
@@ -17,6 +21,8 @@ typedef struct Tile {
     const int64_t *offsets;
     int64_t runs;
     int64_t run_length;
+    int64_t repeats;
+    int64_t advance; // in the input, from one tile to the next
     const float *weights;
     int64_t strip_stride;
     Prefetch prefetch;
@@ -26,20 +32,22 @@ typedef struct Tile {
     int64_t column;
 } Tile;
 
-ALWAYS_INLINE void compute_tile(const Tile *tile, int rows, int strips) {
+ALWAYS_INLINE void compute_tile(const Tile *tile, int64_t repeat, Prefetch *prefetch, int rows,
+                                int strips) {
     const Sink *sink = tile->sink;
+    const int64_t row = tile->row + repeat * rows;
     int last_lanes = lanes_within(sink->columns - tile->column - (int64_t)(strips - 1) * LANES);
     TileSums sums;
     tile_clear(sums, rows, strips);
-    Prefetch prefetch = tile->prefetch;
     const float *weights = tile->weights;
     for (int64_t run = 0; run < tile->runs; run++) {
+        const int64_t offset = tile->offsets[run] + repeat * tile->advance;
         const float *a[TILE_MAX_ROWS];
         UNROLLED for (int r = 0; r < rows; r++) {
-            a[r] = tile->pointers[run * tile->pointer_step + r] + tile->offsets[run];
+            a[r] = tile->pointers[run * tile->pointer_step + r] + offset;
         }
         tile_multiply(sums, rows, strips, a, weights, tile->strip_stride, tile->run_length,
-                      &prefetch);
+                      prefetch);
         weights += tile->run_length * LANES;
     }
     UNROLLED for (int s = 0; s < strips; s++) {
@@ -50,18 +58,25 @@ ALWAYS_INLINE void compute_tile(const Tile *tile, int rows, int strips) {
             strip[r] = sums[r][s];
         }
         if (tile->resumes) {
-            const float *out = sink_address(sink, tile->row, column);
+            const float *out = sink_address(sink, row, column);
             UNROLLED for (int r = 0; r < rows; r++) {
                 strip[r] += vec_load_part(out + r * sink->out_stride, lanes);
             }
         }
-        sink_store(sink, strip, rows, rows, tile->row, column, lanes);
+        sink_store(sink, strip, rows, rows, row, column, lanes);
+    }
+}
+
+ALWAYS_INLINE void compute_tiles(const Tile *tile, int rows, int strips) {
+    Prefetch prefetch = tile->prefetch;
+    for (int64_t repeat = 0; repeat < tile->repeats; repeat++) {
+        compute_tile(opaque(tile), repeat, &prefetch, rows, strips);
     }
 }
 
 #define DEFINE_TILE(rows, strips)                                  \
     static void compute_tile_##rows##x##strips(const Tile *tile) { \
-        compute_tile(tile, rows, strips);                          \
+        compute_tiles(tile, rows, strips);                         \
     }
 TILE_SHAPES(DEFINE_TILE)
 
@@ -80,6 +95,8 @@ typedef struct Pass {
     // Room for the pointers of tiles that touch the padding, and their offsets.
     const float **pointers;
     int64_t *depth_offsets;
+    int64_t
+        clear_end; // in a line of the output, the first pixel whose window passes the input's end
 } Pass;
 
 size_t ISA_NAME(gemm_scratch_size)(int64_t taps) {
@@ -180,28 +197,28 @@ static void point_at_each_tap(const Product *product, const Pass *pass, const Co
     }
 }
 
-// The common case: the tile's pixels lie in one line of the image, all clear of the padding.
-ALWAYS_INLINE bool point_along_line(const Product *product, const Pass *pass, Cursor *cursor,
-                                    int rows) {
+// The common case: the pixels of some tiles lie in one line of the image, all clear of the padding.
+// Returns how many tiles, up to `most`.
+ALWAYS_INLINE int64_t point_along_line(const Product *product, const Pass *pass, Cursor *cursor,
+                                       int rows, int64_t most) {
     const Geometry *window = product->window;
-    int64_t last = cursor->position[AXIS_X] + rows - 1;
-    int64_t reach = last * window->stride[AXIS_X] - window->padding[AXIS_X] +
-                    (window->kernel[AXIS_X] - 1) * window->dilation[AXIS_X];
+    int64_t room = pass->clear_end - cursor->position[AXIS_X];
     Cursor moved = *cursor;
     Corner corner;
-    if (last >= window->output[AXIS_X] || reach >= window->input[AXIS_X] ||
-        !next_corner(window, &moved, &corner)) {
-        return false;
+    if (room < rows || !next_corner(window, &moved, &corner)) {
+        return 0;
     }
     int64_t step = window->stride[AXIS_X] * window->input_strides[AXIS_X];
     for (int r = 0; r < rows; r++) {
         pass->pointers[r] = product->input + corner.offset + r * step;
     }
-    cursor->position[AXIS_X] = last;
+    int64_t repeats = min_i64(most, room / rows);
+    cursor->position[AXIS_X] += repeats * rows - 1;
     cursor->image += !next_position(cursor->position, window->output);
-    return true;
+    return repeats;
 }
 
+// Lowers the tile's repeats to as many as read the input alike.
 ALWAYS_INLINE void point_at_input(const Product *product, const Pass *pass, Cursor *cursor,
                                   int rows, Tile *tile) {
     tile->pointer_step = 0;
@@ -212,16 +229,21 @@ ALWAYS_INLINE void point_at_input(const Product *product, const Pass *pass, Curs
         for (int r = 0; r < rows; r++) {
             pass->pointers[r] = product->input + (tile->row + r) * product->input_stride;
         }
+        tile->advance = rows * product->input_stride;
         return;
     }
-    if (point_along_line(product, pass, cursor, rows)) {
+    const Geometry *window = product->window;
+    int64_t along = point_along_line(product, pass, cursor, rows, tile->repeats);
+    tile->advance = rows * window->stride[AXIS_X] * window->input_strides[AXIS_X];
+    tile->repeats = max_i64(along, 1);
+    if (along > 0) {
         return;
     }
     Corners corners = {0};
     bool clear = true;
     for (int r = 0; r < rows; r++) {
         Corner corner;
-        clear &= next_corner(product->window, cursor, &corner);
+        clear &= next_corner(window, cursor, &corner);
         corners.offsets[r] = corner.offset;
         UNROLLED for (int axis = 0; axis < IMAGE_AXES; axis++) {
             corners.positions[axis][r] = corner.position[axis];
@@ -240,24 +262,39 @@ ALWAYS_INLINE void point_at_input(const Product *product, const Pass *pass, Curs
     tile->run_length = pass->depth.end - pass->depth.first;
 }
 
-// Shares out among a pass's tiles the fetching of the next pass's weights, a strip to each in turn.
-static Prefetch prefetch_share(const Product *product, const float *upcoming, int strips,
-                               int64_t length, int64_t tile, int64_t tiles) {
-    if (!upcoming) {
-        return (Prefetch){(const char *)ZEROS, 0};
+// Shares out among a pass's tiles the fetching of the next pass's weights, a strip to a few in a
+// row.
+typedef struct Fetching {
+    const float *strip;
+    int strips_left;
+    int64_t sharers; // of each strip
+    int64_t shares_done;
+    ptrdiff_t step;
+} Fetching;
+
+static Fetching fetching_of(const float *upcoming, int strips, int64_t tiles) {
+    enum { MOST_SHARERS = 16 };
+    int64_t sharers = max_i64(min_i64(tiles / strips, MOST_SHARERS), 1);
+    return (Fetching){upcoming, upcoming ? strips : 0, sharers, 0, ceil_div(sizeof(Vec), sharers)};
+}
+
+// Lowers the tile's repeats to those that share one strip.
+ALWAYS_INLINE void plan_fetch(const Fetching *fetching, int64_t length, Tile *tile) {
+    tile->prefetch = (Prefetch){(const char *)ZEROS, 0};
+    if (fetching->strips_left > 0) {
+        ptrdiff_t done = fetching->shares_done * length * fetching->step;
+        tile->prefetch = (Prefetch){(const char *)fetching->strip + done, fetching->step};
+        tile->repeats = min_i64(tile->repeats, fetching->sharers - fetching->shares_done);
     }
-    enum { MOST_SHARERS = 8 };
-    int64_t sharers = 1;
-    while (sharers < MOST_SHARERS && 2 * sharers * strips <= tiles) {
-        sharers *= 2;
+}
+
+ALWAYS_INLINE void note_fetched(Fetching *fetching, const Tile *tile) {
+    fetching->shares_done += tile->repeats;
+    if (fetching->strips_left > 0 && fetching->shares_done == fetching->sharers) {
+        fetching->strip += tile->strip_stride;
+        fetching->strips_left--;
+        fetching->shares_done = 0;
     }
-    int64_t share = tile / strips;
-    if (share >= sharers) {
-        return (Prefetch){(const char *)ZEROS, 0};
-    }
-    ptrdiff_t step = (ptrdiff_t)sizeof(Vec) / sharers;
-    const float *strip = upcoming + tile % strips * product->strip_stride;
-    return (Prefetch){(const char *)strip + share * length * step, step};
 }
 
 static void compute_pass(const Product *product, const Pass *pass, Range rows, Range panel,
@@ -285,12 +322,17 @@ static void compute_pass(const Product *product, const Pass *pass, Range rows, R
     }
     int64_t unfinished = rows.first;
     Pieces tiles = pieces_of(rows.end - rows.first, tile_max_rows(strips));
-    for (int64_t i = 0; i < tiles.count; i++) {
+    Fetching fetching = fetching_of(upcoming, strips, tiles.count);
+    const int64_t most_repeats = sink_has_late_stages(tile.sink) ? FINISHED_TILES : tiles.count;
+    for (int64_t i = 0; i < tiles.count; i += tile.repeats) {
         int count = piece_size(&tiles, i);
+        int64_t alike = (i < tiles.large_count ? tiles.large_count : tiles.count) - i;
+        tile.repeats = min_i64(alike, most_repeats);
+        plan_fetch(&fetching, length, &tile);
         point_at_input(product, pass, &cursor, count, &tile);
-        tile.prefetch = prefetch_share(product, upcoming, strips, length, i, tiles.count);
         TILES[count][strips](&tile);
-        tile.row += count;
+        note_fetched(&fetching, &tile);
+        tile.row += count * tile.repeats;
         sink_finish_in_turn(tile.sink, &unfinished, tile.row, rows.end, panel);
     }
 }
@@ -316,6 +358,12 @@ static void compute_panel(const Product *product, Pass *pass, Range rows, Range 
     }
 }
 
+static int64_t clear_end(const Geometry *window) {
+    int64_t reach = (window->kernel[AXIS_X] - 1) * window->dilation[AXIS_X];
+    int64_t starts = max_i64(window->input[AXIS_X] + window->padding[AXIS_X] - reach, 0);
+    return min_i64(ceil_div(starts, window->stride[AXIS_X]), window->output[AXIS_X]);
+}
+
 void ISA_NAME(gemm)(const Product *product, Range rows, Range strips, const float *upcoming,
                     void *scratch) {
     const float *row_pointers[TILE_MAX_ROWS];
@@ -325,6 +373,7 @@ void ISA_NAME(gemm)(const Product *product, Range rows, Range strips, const floa
         pass.offsets = scratch;
         pass.depth_offsets = pass.offsets + product->taps;
         pass.pointers = (const float **)(pass.depth_offsets + product->taps);
+        pass.clear_end = clear_end(product->window);
     }
     Pieces panels = pieces_of(strips.end - strips.first, TILE_MAX_STRIPS);
     Range panel = {.end = strips.first};

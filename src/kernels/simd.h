@@ -97,6 +97,13 @@ ALWAYS_INLINE Vec vec_settled(Vec v) {
     return v;
 }
 
+// The same address, of which the compiler knows nothing. It would otherwise work out all that it
+// can before a short loop, and keep the results on the stack.
+ALWAYS_INLINE const void *opaque(const void *address) {
+    __asm__ volatile("" : "+r"(address));
+    return address;
+}
+
 // from[0], from[1], from[0], from[1] and so on.
 ALWAYS_INLINE Vec vec_set_pair(const float *from) {
     typedef int64_t VecPairs __attribute__((vector_size(sizeof(Vec))));
