@@ -164,17 +164,6 @@ static void bind(Launch *launch) {
     chain_bind(launch);
 }
 
-static bool do_nothing(const Launch *launch, Error *error) {
-    (void)launch;
-    (void)error;
-    return true;
-}
-
-void launch_defer(Launch *launch) {
-    launch->name = "with the next step";
-    launch->run = do_nothing;
-}
-
 // A maximum can be taken before an epilogue that never reverses the order of two sums.
 bool conv_can_pool(const Step *pool) {
     const Node *conv = pool->feeder ? pool->feeder->node : NULL;

@@ -44,6 +44,3 @@ bool conv_can_pool(const Step *pool);
 // it gives false if the pool is still to do.
 bool conv_bind_pooled(Launch *pool);
 bool conv_run_pooled(const Launch *pool);
-
-// For a launch whose work a later one does.
-void launch_defer(Launch *launch);

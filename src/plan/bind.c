@@ -200,8 +200,6 @@ static bool bind_step(BoundStep *bound, Run *run, Error *error) {
     const Step *step = launch->step;
     const Node *node = step->node;
     bound->address_count = 0;
-    bound->changed = true;
-    bound->done = false;
     bound->idle = !node_allocates(node) && node->output_count > 0;
     for (int i = 0; i < node->param_count; i++) {
         bound->params[i] = run->values[sym_id(node->params[i])];
@@ -232,6 +230,38 @@ static bool bind_step(BoundStep *bound, Run *run, Error *error) {
         step->kernel->bind(launch);
     }
     return reserve_scratch(bound->frame, launch, error);
+}
+
+// Remembers the values of the step's variables. True if they have changed.
+static bool update_variables(BoundStep *bound, const int64_t *values) {
+    const Step *step = bound->launch.step;
+    bool changed = false;
+    for (int i = 0; i < step->variables.count; i++) {
+        int64_t value = values[step->variables.items[i]];
+        changed |= value != bound->variables[i];
+        bound->variables[i] = value;
+    }
+    return changed;
+}
+
+// From one token to the next, few of a decoder's steps see a size change. The others stay bound,
+// unless they are joined: binding one of those changes its neighbours.
+static bool bind_steps(Frame *frame, const Segment *segment, Run *run, Error *error) {
+    for (int i = segment->first_step; i < segment->end_step; i++) {
+        BoundStep *bound = &frame->steps[i];
+        const Step *step = bound->launch.step;
+        bool is_joined = step->joins || (i + 1 < segment->end_step && step[1].joins);
+        bound->changed = true;
+        bound->done = false;
+        if (update_variables(bound, run->values) || !bound->is_bound || !step->kernel ||
+            is_joined) {
+            bound->is_bound = bind_step(bound, run, error);
+        }
+        if (!bound->is_bound) {
+            return blame(step->node, error);
+        }
+    }
+    return true;
 }
 
 // Remembers the values of the segment's symbols. True if they have changed.
@@ -281,11 +311,6 @@ bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, 
                 centring(bound->slot_sizes[buffer->index], frame->sizes[buffer->id]);
         }
     }
-    for (int i = segment->first_step; i < segment->end_step; i++) {
-        if (!bind_step(&frame->steps[i], run, error)) {
-            return blame(plan->steps.items[i].node, error);
-        }
-    }
-    bound->bound = true;
-    return true;
+    bound->bound = bind_steps(frame, segment, run, error);
+    return bound->bound;
 }

@@ -23,10 +23,10 @@ typedef bool KernelFunction(const Launch *launch, Error *error);
 typedef struct Kernel {
     const char *name;
     size_t state_size;
-    // Optional. Called whenever sizes change, before addresses are known, and never for a step with
-    // only empty outputs. Does all that depends on sizes, quickly and with no allocation: fills the
-    // launch's state and sets its scratch sizes. It may also replace the launch's name and
-    // function.
+    // Optional. Called whenever its sizes change, before addresses are known, and never for a step
+    // with only empty outputs. Does all that depends on sizes, quickly and with no allocation:
+    // fills the launch's state and sets its scratch sizes. It may also replace the launch's name
+    // and function.
     void (*bind)(Launch *launch);
     KernelFunction *run;
 } Kernel;
@@ -47,7 +47,8 @@ typedef struct Step {
     // earlier step reads then lives as long as what this one does.
     const struct Step *feeder;
     bool joins;
-    bool lasts; // its results stay right until sizes change
+    bool lasts;          // its results stay right until sizes change
+    LIST(int) variables; // with a kernel: the ids of the Syms in it that are not constants
     struct Plan *bodies[2];
     BlobStore *blobs; // for constants that the kernel makes up
 } Step;
@@ -79,6 +80,10 @@ struct Launch {
     void *scratch;
     Seats seats;
 };
+
+// For a launch whose work a later one does. Its outputs are then never written.
+void launch_defer(Launch *launch);
+bool launch_is_deferred(const Launch *launch);
 
 // Stands for a node's first output where an input's number is expected; OUTPUT_OPERAND - n is
 // output n.

@@ -10,6 +10,21 @@ bool blame(const Node *node, Error *error) {
     return false;
 }
 
+static bool do_nothing(const Launch *launch, Error *error) {
+    (void)launch;
+    (void)error;
+    return true;
+}
+
+void launch_defer(Launch *launch) {
+    launch->name = "with the next step";
+    launch->run = do_nothing;
+}
+
+bool launch_is_deferred(const Launch *launch) {
+    return launch->run == do_nothing;
+}
+
 void step_locate(BoundStep *step, const Run *run) {
     Launch *launch = &step->launch;
     bool moved = launch->scratch != step->frame->scratch.memory;

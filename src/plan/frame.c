@@ -17,6 +17,7 @@ static bool allocate_dynamic(void *context, int index, Array *output, Error *err
 static void create_step(Arena *arena, Frame *frame, const Step *step, BoundStep *bound) {
     const Node *node = step->node;
     bound->frame = frame;
+    bound->variables = NEW_ARRAY(arena, int64_t, step->variables.count);
     bound->params = NEW_ARRAY(arena, int64_t, node->param_count);
     bound->elements = NEW_ARRAY(arena, int64_t, elements_read(node));
     bound->addresses = NEW_ARRAY(arena, Address, node->input_count + node->output_count);

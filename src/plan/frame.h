@@ -1,7 +1,7 @@
 // Runs a plan. A frame holds what one run at a time needs: the steps bound to sizes, and the
 // memory.
 //
-// A segment is bound again only when its symbols change, and memory only ever grows, so running at
+// A step is bound again only when its sizes change, and memory only ever grows, so running at
 // a size seen before allocates nothing but the outputs.
 #pragma once
 

@@ -16,6 +16,8 @@ typedef struct BoundStep {
     Frame *frame;
     Address *addresses;
     int address_count;
+    int64_t *variables; // the values of the step's, as it is bound
+    bool is_bound;
     bool done; // it lasts, and has run since it was bound
     bool idle; // all its outputs are empty
     int64_t *params;

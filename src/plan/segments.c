@@ -7,29 +7,41 @@ static void tape_shape(Arena *arena, Segment *segment, const Shape *shape) {
     }
 }
 
-static void tape_layout(Arena *arena, Segment *segment, const Layout *layout) {
-    if (!layout->offset) {
-        return;
+// Only a kernel has few enough operands for the search to be cheap, and only it needs the list.
+static void tape_for_step(Arena *arena, Segment *segment, Step *step, Sym a) {
+    sym_tape_add(arena, &segment->tape, a);
+    bool is_new = step->kernel && !sym_is_constant(a, NULL);
+    for (int i = 0; is_new && i < step->variables.count; i++) {
+        is_new = step->variables.items[i] != sym_id(a);
     }
-    tape_shape(arena, segment, &layout->shape);
-    sym_tape_add(arena, &segment->tape, layout->offset);
-    for (int axis = 0; axis < layout->shape.rank; axis++) {
-        sym_tape_add(arena, &segment->tape, layout->strides[axis]);
+    if (is_new) {
+        LIST_PUSH(arena, &step->variables, sym_id(a));
     }
 }
 
-static void tape_step(Arena *arena, Segment *segment, const Step *step) {
+static void tape_layout(Arena *arena, Segment *segment, Step *step, const Layout *layout) {
+    if (!layout->offset) {
+        return;
+    }
+    tape_for_step(arena, segment, step, layout->offset);
+    for (int axis = 0; axis < layout->shape.rank; axis++) {
+        tape_for_step(arena, segment, step, layout->shape.sizes[axis]);
+        tape_for_step(arena, segment, step, layout->strides[axis]);
+    }
+}
+
+static void tape_step(Arena *arena, Segment *segment, Step *step) {
     const Node *node = step->node;
     for (int i = 0; i < node->param_count; i++) {
-        sym_tape_add(arena, &segment->tape, node->params[i]);
+        tape_for_step(arena, segment, step, node->params[i]);
     }
     for (int i = 0; i < node->input_count; i++) {
-        tape_layout(arena, segment, &step->inputs[i].layout);
+        tape_layout(arena, segment, step, &step->inputs[i].layout);
     }
     for (int i = 0; i < node->output_count; i++) {
         const Layout *layout = &step->outputs[i].layout;
         if (!node_allocates(node)) {
-            tape_layout(arena, segment, layout);
+            tape_layout(arena, segment, step, layout);
             continue;
         }
         for (int axis = 0; axis < layout->shape.rank; axis++) {
