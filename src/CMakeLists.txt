@@ -1,7 +1,7 @@
 # The library. Everything is compiled once, into `tallow_internal`, which the tests link.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/src/kernels/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/kernels/(dots/)?[^/]*$")
 add_library(tallow_objects OBJECT ${sources})
 target_include_directories(tallow_objects PUBLIC . ../include)
 if(NOT TALLOW_OPTIONAL_LIBRARIES)
@@ -20,6 +20,20 @@ function(add_kernels isa)
     set(objects ${objects} $<TARGET_OBJECTS:tallow_kernels_${isa}> PARENT_SCOPE)
 endfunction()
 
+# The loops that multiply bytes are compiled again for each set's dot product instructions.
+file(GLOB dot_sources CONFIGURE_DEPENDS kernels/dots/*.c)
+list(APPEND kernel_sources ${dot_sources})
+function(add_dots isa)
+    add_library(tallow_dots_${isa} OBJECT ${dot_sources})
+    foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS EXPORT_COMPILE_COMMANDS)
+        get_target_property(value tallow_kernels_${isa} ${property})
+        set_target_properties(tallow_dots_${isa} PROPERTIES ${property} "${value}")
+    endforeach()
+    target_compile_definitions(tallow_dots_${isa} PRIVATE HAS_DOT)
+    target_compile_options(tallow_dots_${isa} PRIVATE ${ARGN})
+    set(objects ${objects} $<TARGET_OBJECTS:tallow_dots_${isa}> PARENT_SCOPE)
+endfunction()
+
 add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_kernels(avx2 -mavx2 -mfma -mf16c)
@@ -27,8 +41,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     # clang-tidy checks a file once for each command that it finds; one instruction set is enough.
     set_target_properties(tallow_kernels_portable tallow_kernels_avx2 PROPERTIES
         EXPORT_COMPILE_COMMANDS OFF)
+    add_dots(avx2 -mavxvnni)
+    add_dots(avx512 -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     add_kernels(neon)
+    add_dots(neon -march=armv8.2-a+dotprod)
 endif()
 
 include(cuda/kernels.cmake)

@@ -43,7 +43,7 @@ static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     step->joins = chain_can_join(step);
 }
 
-static bool is_pointwise(const Geometry *window, const Array *x) {
+bool conv_is_pointwise(const Geometry *window, const Array *x) {
     int64_t expected = array_row_stride(x);
     for (int axis = IMAGE_AXES - 1; axis >= 0; axis--) {
         int64_t size = window->input[axis];
@@ -143,7 +143,7 @@ static void bind_alone(Launch *launch) {
         return;
     }
     const Array *output = &call->outputs[0];
-    state->pointwise = is_pointwise(&state->window, &call->inputs[0]);
+    state->pointwise = conv_is_pointwise(&state->window, &call->inputs[0]);
     state->partition =
         partition_product(cpu, array_span(output, 0, output->rank - 1), &state->weights);
     state->winograd = winograd_plan(cpu, &state->window, &state->weights, false);

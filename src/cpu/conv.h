@@ -28,6 +28,9 @@ typedef struct ConvState {
     Chain chain; // that ends here, if it has a middle
 } ConvState;
 
+// Whether each output pixel reads one input pixel, and those are evenly spaced.
+bool conv_is_pointwise(const Geometry *window, const Array *x);
+
 // The product of a launch whose addresses are known. Packs the weights if they are not constant.
 Product conv_product(const Launch *launch);
 

@@ -8,9 +8,10 @@
 
 // The first that supports a node runs it.
 static const TunedKernel *const TUNED[] = {
-    &cpu_conv,     &cpu_matmul,  &cpu_attention,    &cpu_copy,           &cpu_gather,
-    &cpu_map,      &cpu_norm,    &cpu_pool,         &cpu_recurrent,      &cpu_reduce,
-    &cpu_resample, &cpu_softmax, &cpu_integer_conv, &cpu_integer_matmul,
+    &cpu_conv,          &cpu_matmul,    &cpu_attention, &cpu_copy,         &cpu_gather,
+    &cpu_byte_table,    &cpu_map,       &cpu_norm,      &cpu_pool,         &cpu_recurrent,
+    &cpu_reduce,        &cpu_resample,  &cpu_softmax,   &cpu_integer_conv, &cpu_integer_matmul,
+    &cpu_narrow_matmul, &cpu_byte_pool,
 };
 
 // What a thread must have to do for waking it, and moving its data between caches, to pay.
@@ -140,6 +141,8 @@ bool cpu_open(CpuDevice *cpu, const char *isa, int threads, Error *error) {
     for (int i = 0; i < count; i++) {
         if (strcmp(isa, "auto") == 0 || strcmp(isa, tables[i]->name) == 0) {
             cpu->kernels = tables[i];
+            // Asked for by name, AVX2 stands for the processors that have no more.
+            cpu_choose_dots(cpu, strcmp(isa, "avx2") != 0);
             cpu->adds_beside_products = has_separate_adders(tables[i]);
             return true;
         }

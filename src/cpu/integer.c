@@ -1,168 +1,239 @@
-// Matrix products and convolutions of int32, which is what quantized ones are lowered to. Packing
-// only moves four-byte elements, so the weights take the same form as float32 ones. They are packed
-// in each run, since constant ones stay 8-bit until then.
-#include "cpu/product.h"
+// Matrix products and convolutions of bytes. Both multiply rows of bytes: the input's own where
+// those are whole words, and otherwise windows that each thread gathers for itself.
+#include "cpu/integer.h"
 
-typedef struct IntegerState {
-    Geometry window; // of a convolution
-    Weights weights;
-    Partition partition; // of one matrix of the batch
-    int64_t batch;
-} IntegerState;
+#include <limits.h>
 
-// One matrix of the batch.
-typedef struct IntegerJob {
-    const Launch *launch;
-    const int32_t *input;
-    const int32_t *weights;
-    int32_t *out;
-} IntegerJob;
+#include "cpu/conv.h"
+#include "ir/builder.h"
+
+// What is decided while compiling.
+typedef struct IntegerWeights {
+    const void *packed; // NULL unless the weights are constant
+    bool has_zeros;     // the signed weights have a zero point that may not be 0
+} IntegerWeights;
 
 static bool is_conv(const Node *node) {
-    return node->primitive == PRIMITIVE_CONV;
-}
-
-static bool supports(const Node *node) {
-    return node->outputs[0].dtype == TALLOW_INT32;
+    return node->primitive == PRIMITIVE_INTEGER_CONV;
 }
 
 static bool accepts(const Node *node, int index, const Operand *operand) {
-    return (is_conv(node) ? &cpu_conv : &cpu_matmul)->accepts(node, index, operand);
+    if (is_conv(node) && (index == 1 || (index == 0 && node->inputs[0]->dtype == TALLOW_UINT8))) {
+        return cpu_conv.accepts(node, index, operand);
+    }
+    return index == 1 || operand->layout.shape.rank == 0 || sink_accepts(operand);
 }
 
-// Stores where each tap of one output pixel reads, INTEGER_TILE_ROWS pointers apart.
-static void locate_taps(const Geometry *window, const int32_t *input, int64_t pixel,
-                        const int32_t **taps) {
-    int64_t corner[IMAGE_AXES];
-    for (int axis = IMAGE_AXES - 1; axis >= 0; axis--) {
-        corner[axis] = pixel % window->output[axis] * window->stride[axis] - window->padding[axis];
-        pixel /= window->output[axis];
+// Unsigned weights are made signed as they are packed, which moves their zero point.
+static int32_t zero_shift(const Node *node) {
+    return node->inputs[1]->dtype == TALLOW_UINT8 ? -BYTE_MIDDLE : 0;
+}
+
+// Groups too narrow for a vector are computed several at once.
+static int64_t groups_to_merge(const Weights *weights, int64_t lanes) {
+    int64_t merged = min_i64(lanes / weights->layout.columns, weights->groups);
+    while (merged > 1 && weights->groups % merged != 0) {
+        merged--;
     }
-    int64_t tap[IMAGE_AXES] = {0};
-    while (tap[0] < window->kernel[0]) {
-        int64_t offset = pixel * window->batch_stride;
-        bool is_inside = true;
-        for (int axis = 0; axis < IMAGE_AXES; axis++) {
-            int64_t place = corner[axis] + tap[axis] * window->dilation[axis];
-            is_inside = is_inside && place >= 0 && place < window->input[axis];
-            offset += is_inside ? place * window->input_strides[axis] : 0;
-        }
-        *taps = is_inside ? input + offset : NULL;
-        taps += INTEGER_TILE_ROWS;
-        for (int axis = IMAGE_AXES - 1; ++tap[axis] == window->kernel[axis] && axis > 0; axis--) {
-            tap[axis] = 0;
-        }
+    return max_i64(merged, 1);
+}
+
+static Packing describe(const CpuDevice *cpu, const Node *node, const Array *b, bool has_zeros) {
+    Packing packing = {.element_bytes = 1,
+                       .bits = CHAR_BIT,
+                       .flip = -zero_shift(node),
+                       .merged = 1,
+                       .multiple = 1,
+                       .lanes = cpu->kernels->lanes,
+                       .has_sums = true};
+    if (!is_conv(node)) {
+        packing.source = matmul_weights(b);
+    } else if (conv_is_depthwise(node)) {
+        packing.source = conv_weights(b, 1);
+        packing.order = ORDER_DEPTHWISE;
+        packing.across = b->sizes[b->rank - 2];
+    } else {
+        packing.source = conv_weights(b, node->attributes.product.groups);
+        packing.merged = has_zeros ? 1 : groups_to_merge(&packing.source, packing.lanes);
+    }
+    return packing;
+}
+
+static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
+    const Node *node = step->node;
+    IntegerWeights *weights = NEW(arena, IntegerWeights);
+    Value zeros = node->inputs[INTEGER_B_ZERO];
+    double zero = 0;
+    weights->has_zeros = (zeros && !ir_constant_scalar(zeros, &zero)) || zero != -zero_shift(node);
+    Array b;
+    if ((is_conv(node) || matmul_shares_weights(node)) && words_source(step, 1, &b)) {
+        Packing packing = describe(cpu, node, &b, weights->has_zeros);
+        weights->packed = words_prepare(cpu, step, 1, &packing);
+    }
+    step->data = weights;
+}
+
+// ---- Binding ----
+
+// The input as the product reads it: a float32 one has become dense bytes.
+static Array byte_input(const Launch *launch) {
+    const Array *a = &launch->call.inputs[0];
+    return a->dtype == TALLOW_UINT8 ? *a
+                                    : array_dense(TALLOW_UINT8, a->rank, a->sizes, launch->scratch);
+}
+
+static void bind_rows(Launch *launch, const Array *input, bool is_pointwise) {
+    IntegerState *state = launch->state;
+    const Packing *packing = &state->packing;
+    const Array *output = &launch->call.outputs[0];
+    int64_t rows = array_span(output, 0, output->rank - 1) / state->matrices;
+    int64_t depth = packing->source.layout.taps * packing->source.layout.depth * packing->merged;
+    if (is_pointwise) {
+        state->window = geometry_of_rows(rows, array_row_stride(input));
+    }
+    if (!is_pointwise || depth % WORD_BYTES != 0) {
+        state->gather_stride = round_up(depth + ROW_SLACK, CACHE_LINE);
+    }
+    launch->seat_size = partition_integer(launch_cpu(launch), rows, state);
+}
+
+static void bind(Launch *launch) {
+    const CpuDevice *cpu = launch_cpu(launch);
+    Call call = launch->call;
+    const IntegerWeights *weights = launch->step->data;
+    IntegerState *state = launch->state;
+    if (array_count(&call.inputs[0]) == 0 && !weights->packed) {
+        cpu_bind_reference(launch);
+        return;
+    }
+    *state = (IntegerState){
+        .packing = describe(cpu, call.node, &call.inputs[1], weights->has_zeros), .matrices = 1};
+    if (call.inputs[0].dtype == TALLOW_FLOAT32) {
+        state->packed_offset = dynamic_bind(cpu, &call.inputs[0], &state->dynamic);
+    }
+    launch->scratch_size =
+        state->packed_offset + (weights->packed ? 0 : packing_bytes(&state->packing));
+    Array input = byte_input(launch);
+    if (!is_conv(call.node)) {
+        const Array *output = &call.outputs[0];
+        state->matrices =
+            matmul_shares_weights(call.node) ? 1 : array_span(output, 0, output->rank - 2);
+        bind_rows(launch, &input, true);
+        return;
+    }
+    call.inputs = &input;
+    state->window = call_geometry(&call, &call.node->attributes.product.window);
+    if (state->packing.order == ORDER_DEPTHWISE) {
+        launch->name = "integer depthwise conv";
+        launch->seat_size = partition_byte_depthwise(cpu, state);
+    } else {
+        bind_rows(launch, &input, conv_is_pointwise(&state->window, &input));
     }
 }
 
-// Rows past the last repeat it.
-static void locate_rows(const IntegerJob *job, Range rows, const int32_t **inputs) {
-    const Call *call = &job->launch->call;
-    const IntegerState *state = job->launch->state;
-    const Array *x = &call->inputs[0];
-    for (int i = 0; i < INTEGER_TILE_ROWS; i++) {
-        int64_t row = min_i64(rows.first + i, rows.end - 1);
-        if (is_conv(call->node)) {
-            locate_taps(&state->window, job->input, row, inputs + i);
-        } else if (matmul_shares_weights(call->node)) {
-            inputs[i] = job->input + row * array_row_stride(x);
-        } else {
-            inputs[i] = job->input + row * x->strides[x->rank - 2];
-        }
+// ---- Running ----
+
+static ByteSink byte_sink_of(const Call *call, float factor) {
+    const Array *output = &call->outputs[0];
+    const Array *addend = &call->inputs[INTEGER_ADDEND];
+    ByteSink sink = {.output = output->dtype == TALLOW_INT32 ? OUTPUT_SUMS : OUTPUT_FLOATS,
+                     .factor = factor,
+                     .floats = sink_of(call)};
+    if (output->dtype == TALLOW_UINT8) {
+        sink.output = OUTPUT_BYTES;
+        sink.bytes = output->data;
+        sink.byte_stride = sink.floats.out_stride;
+        sink.floats.out = NULL;
+        sink.addend = addend->data;
+        sink.addend_stride = addend->data ? array_row_stride(addend) : 0;
+        sink.steps = call->node->attributes.product.requantization;
     }
+    return sink;
 }
 
-static void multiply_rows(const IntegerJob *job, Range rows, Range strips, const int32_t **inputs) {
-    const Call *call = &job->launch->call;
-    const IntegerState *state = job->launch->state;
-    const Kernels *kernels = launch_cpu(job->launch)->kernels;
-    const WeightLayout *layout = &state->weights.layout;
-    const int32_t *bias = call->inputs[EPILOGUE_BIAS].data;
-    locate_rows(job, rows, inputs);
-    IntegerTile tile = {.inputs = inputs,
-                        .taps = layout->taps,
-                        .depth = layout->depth,
-                        .is_depthwise = is_conv(call->node) && conv_is_depthwise(call->node),
-                        .rows = (int)(rows.end - rows.first),
-                        .out_stride = array_row_stride(&call->outputs[0])};
-    for (int64_t strip = strips.first; strip < strips.end; strip++) {
-        int64_t group = strip / state->partition.strips;
-        int64_t column_in_group = strip % state->partition.strips * kernels->lanes;
-        int64_t column = group * layout->columns + column_in_group;
-        tile.offset = tile.is_depthwise ? column : group * layout->depth;
-        tile.columns = (int)min_i64(kernels->lanes, layout->columns - column_in_group);
-        tile.weights = job->weights + strip * weights_strip_size(kernels, layout);
-        tile.bias = bias ? bias + column : NULL;
-        tile.out = job->out + rows.first * tile.out_stride + column;
-        kernels->integer_product(&tile);
-    }
+static IntegerProduct product_of(const Launch *launch, Quantizer input) {
+    const IntegerState *state = launch->state;
+    const IntegerWeights *weights = launch->step->data;
+    const WeightLayout *layout = &state->packing.source.layout;
+    const Call *call = &launch->call;
+    return (IntegerProduct){.dots = launch_cpu(launch)->dots,
+                            .depth = layout->taps * layout->depth * state->packing.merged,
+                            .words = packing_units(&state->packing),
+                            .weights = weights->packed,
+                            .input_zero = input.zero,
+                            .zeros = call->inputs[INTEGER_B_ZERO].data,
+                            .zero_shift = zero_shift(call->node),
+                            .has_zeros = weights->has_zeros,
+                            .offsets = call->inputs[INTEGER_OFFSET].data,
+                            .sink = byte_sink_of(call, input.scale)};
 }
 
-static void multiply_task(void *context, int64_t index, int seat) {
-    const IntegerJob *job = context;
-    const Partition *partition = &((const IntegerState *)job->launch->state)->partition;
-    Range rows = range_piece(partition->rows, partition->row_blocks, index % partition->row_blocks);
-    Range strips = range_piece(partition->groups * partition->strips, partition->panels,
-                               index / partition->row_blocks);
-    for (int64_t row = rows.first; row < rows.end; row += INTEGER_TILE_ROWS) {
-        multiply_rows(job, (Range){row, min_i64(row + INTEGER_TILE_ROWS, rows.end)}, strips,
-                      seat_scratch(job->launch->seats, seat));
+// Just past the element with the highest address.
+static const uint8_t *end_of(const Array *bytes) {
+    int64_t reach = 1;
+    for (int axis = 0; axis < bytes->rank; axis++) {
+        reach += max_i64((bytes->sizes[axis] - 1) * bytes->strides[axis], 0);
     }
+    return array_count(bytes) > 0 ? array_at(bytes, reach) : bytes->data;
+}
+
+// Where one matrix of a batch starts.
+static const uint8_t *matrix_of(const Array *bytes, const Array *output, int64_t index) {
+    Array batch = array_broadcast_matrices(bytes, output);
+    return array_at(bytes, array_offset(&batch, 0, batch.rank - 2, index));
+}
+
+static void run_matrix(const Launch *launch, const IntegerProduct *whole, const Array *input,
+                       ByteImage image, int64_t index) {
+    const IntegerState *state = launch->state;
+    const Array *output = &launch->call.outputs[0];
+    const Array *b = &launch->call.inputs[1];
+    IntegerProduct product =
+        integer_window(whole, index * state->partition.rows, 0, whole->sink.floats.columns);
+    void *packed = (char *)launch->scratch + state->packed_offset;
+    words_pack(launch_cpu(launch), &state->packing,
+               index > 0 ? matrix_of(b, output, index) : b->data, packed);
+    product.weights = packed;
+    image.data = index > 0 ? matrix_of(input, output, index) : image.data;
+    integer_run(launch, &product, &image);
 }
 
 static bool run(const Launch *launch, Error *error) {
     (void)error;
     const IntegerState *state = launch->state;
-    const Partition *partition = &state->partition;
-    const Array *inputs = launch->call.inputs;
-    const Array *output = &launch->call.outputs[0];
-    for (int64_t matrix = 0; matrix < state->batch; matrix++) {
-        const void *x = matrix ? batch_matrix(&inputs[0], output, matrix) : inputs[0].data;
-        const void *w = matrix ? batch_matrix(&inputs[1], output, matrix) : inputs[1].data;
-        weights_pack(launch_cpu(launch), &state->weights, w, launch->scratch);
-        IntegerJob job = {launch, x, launch->scratch,
-                          array_at(output, matrix * partition->rows * array_row_stride(output))};
-        pool_run(partition->threads, partition->row_blocks * partition->panels, multiply_task,
-                 &job);
+    const Packing *packing = &state->packing;
+    const int32_t *zero = launch->call.inputs[INTEGER_A_ZERO].data;
+    Quantizer quantizer = {1, zero ? *zero : 0};
+    if (launch->call.inputs[0].dtype == TALLOW_FLOAT32) {
+        quantizer = dynamic_run(launch, &state->dynamic);
+    }
+    Array input = byte_input(launch);
+    IntegerProduct product = product_of(launch, quantizer);
+    bool is_depthwise = packing->order == ORDER_DEPTHWISE;
+    ByteImage image = {&state->window, input.data, end_of(&input),
+                       is_depthwise ? packing_columns(packing)
+                                    : packing->source.layout.depth * packing->merged,
+                       (uint8_t)quantizer.zero};
+    if (product.weights) {
+        integer_run(launch, &product, &image);
+        return true;
+    }
+    for (int64_t index = 0; index < state->matrices; index++) {
+        run_matrix(launch, &product, &input, image, index);
     }
     return true;
 }
 
-static void bind(Launch *launch) {
-    const CpuDevice *cpu = launch_cpu(launch);
-    const Call *call = &launch->call;
-    const Array *output = &call->outputs[0];
-    IntegerState *state = launch->state;
-    *state = (IntegerState){.batch = 1};
-    if (is_conv(call->node)) {
-        state->window = call_geometry(call, &call->node->attributes.product.window);
-        int64_t groups = conv_is_depthwise(call->node) ? 1 : call->node->attributes.product.groups;
-        state->weights = conv_weights(&call->inputs[1], groups);
-    } else {
-        state->weights = matmul_weights(&call->inputs[1]);
-        state->batch =
-            matmul_shares_weights(call->node) ? 1 : array_span(output, 0, output->rank - 2);
-    }
-    if (state->weights.layout.depth == 0) {
-        cpu_bind_reference(launch);
-        return;
-    }
-    int64_t rows = array_span(output, 0, output->rank - 1) / state->batch;
-    state->partition = partition_product(cpu, rows, &state->weights);
-    launch->seat_size = (size_t)state->weights.layout.taps * INTEGER_TILE_ROWS * sizeof(int32_t *);
-    launch->scratch_size = weights_packed_bytes(cpu->kernels, &state->weights) + CACHE_LINE;
-}
-
 const TunedKernel cpu_integer_conv = {
-    .primitive = PRIMITIVE_CONV,
-    .supports = supports,
+    .primitive = PRIMITIVE_INTEGER_CONV,
     .accepts = accepts,
+    .prepare = prepare,
     .kernel = {"integer conv", sizeof(IntegerState), bind, run},
 };
 
 const TunedKernel cpu_integer_matmul = {
-    .primitive = PRIMITIVE_MATMUL,
-    .supports = supports,
+    .primitive = PRIMITIVE_INTEGER_MATMUL,
     .accepts = accepts,
+    .prepare = prepare,
     .kernel = {"integer gemm", sizeof(IntegerState), bind, run},
 };

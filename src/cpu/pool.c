@@ -26,7 +26,8 @@ static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     step->joins = conv_can_pool(step);
 }
 
-static void bind(Launch *launch) {
+// Plans a POOL or a BYTE_POOL, whose vectors hold this many channels.
+static void bind_pooling(Launch *launch, int64_t lanes) {
     static const Pooler poolers[] = {
         [POOL_MAX] = POOLER_MAX,
         [POOL_AVERAGE] = POOLER_AVERAGE,
@@ -43,7 +44,7 @@ static void bind(Launch *launch) {
                                .window = call_geometry(call, window),
                                .channels = y->sizes[y->rank - 1],
                                .output_stride = array_row_stride(y)};
-    double loads = (double)ceil_div(state->pooling.channels, cpu->kernels->lanes);
+    double loads = (double)ceil_div(state->pooling.channels, lanes);
     for (int i = 0; i < window->rank; i++) {
         state->pooling.padding_after[IMAGE_AXES - window->rank + i] =
             call->params[window->rank + i];
@@ -51,6 +52,11 @@ static void bind(Launch *launch) {
     }
     int64_t pixels = array_span(y, 0, y->rank - 1);
     state->split = split_work(cpu, pixels, (double)pixels * (loads + cycles_per_pixel), 0);
+}
+
+static void bind(Launch *launch) {
+    PoolState *state = launch->state;
+    bind_pooling(launch, launch_cpu(launch)->kernels->lanes);
     state->in_conv = conv_bind_pooled(launch);
     launch->name = state->in_conv ? "winograd + pool" : launch->name;
 }
@@ -78,4 +84,44 @@ const TunedKernel cpu_pool = {
     .accepts = accepts,
     .prepare = prepare,
     .kernel = {"pool", sizeof(PoolState), bind, run},
+};
+
+// ---- Bytes ----
+
+// The sums of a window must fit in 32 bits.
+static bool supports_bytes(const Node *node) {
+    const Window *window = &node->attributes.pool.window;
+    double largest_sum = UINT8_MAX;
+    for (int axis = 0; axis < window->rank; axis++) {
+        largest_sum *= (double)window->kernel[axis];
+    }
+    return largest_sum <= INT32_MAX;
+}
+
+static void bind_bytes(Launch *launch) {
+    bool is_max = launch->call.node->attributes.pool.kind == POOL_MAX;
+    bind_pooling(launch, (int64_t)launch_cpu(launch)->kernels->lanes * (is_max ? WORD_BYTES : 1));
+}
+
+static void pool_byte_pixels(const void *context, Range pixels, void *scratch) {
+    (void)scratch;
+    const Launch *launch = context;
+    const Call *call = &launch->call;
+    BytePooling pooling = {((const PoolState *)launch->state)->pooling,
+                           call->node->attributes.pool.from, call->node->attributes.pool.to};
+    launch_cpu(launch)->kernels->byte_pool(&pooling, pixels, call->inputs[0].data,
+                                           call->outputs[0].data);
+}
+
+static bool run_bytes(const Launch *launch, Error *error) {
+    (void)error;
+    split_run(&((const PoolState *)launch->state)->split, pool_byte_pixels, launch, launch->seats);
+    return true;
+}
+
+const TunedKernel cpu_byte_pool = {
+    .primitive = PRIMITIVE_BYTE_POOL,
+    .supports = supports_bytes,
+    .accepts = accepts,
+    .kernel = {"byte pool", sizeof(PoolState), bind_bytes, run_bytes},
 };

@@ -49,23 +49,6 @@ Sink sink_of(const Call *call) {
                   .activation = activation_of(epilogue)};
 }
 
-static const float *shifted(const float *data, int64_t offset) {
-    return data ? data + offset : NULL;
-}
-
-Sink sink_window(const Sink *sink, int64_t row, int64_t column, int64_t columns) {
-    Sink window = *sink;
-    window.out += row * sink->out_stride + column;
-    window.columns = columns;
-    window.scale = shifted(sink->scale, column);
-    window.bias = shifted(sink->bias, column);
-    window.slope = shifted(sink->slope, column);
-    window.residual.data = shifted(sink->residual.data, row * sink->residual.stride + column);
-    window.gate.data = shifted(sink->gate.data, row * sink->gate.stride + column);
-    window.skip.data = shifted(sink->skip.data, row * sink->skip.stride + column);
-    return window;
-}
-
 void partition_evenly(Partition *partition) {
     int64_t tasks = partition->row_blocks * partition->groups;
     while (tasks * partition->panels < (int64_t)EVEN_TASKS_PER_THREAD * partition->threads &&

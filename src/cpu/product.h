@@ -35,9 +35,6 @@ bool sink_accepts(const Operand *operand);
 // The sink of a MATMUL or CONV whose addresses are known.
 Sink sink_of(const Call *call);
 
-// The part of a sink from one row and column on, with `columns` columns.
-Sink sink_window(const Sink *sink, int64_t row, int64_t column, int64_t columns);
-
 // How a product is cut into tasks: blocks of rows, by groups, by panels of strips.
 typedef struct Partition {
     int threads;

@@ -20,6 +20,8 @@ typedef struct TunedKernel {
 } TunedKernel;
 
 extern const TunedKernel cpu_attention;
+extern const TunedKernel cpu_byte_pool;
+extern const TunedKernel cpu_byte_table;
 extern const TunedKernel cpu_conv;
 extern const TunedKernel cpu_matmul;
 extern const TunedKernel cpu_copy;
@@ -27,6 +29,7 @@ extern const TunedKernel cpu_gather;
 extern const TunedKernel cpu_integer_conv;
 extern const TunedKernel cpu_integer_matmul;
 extern const TunedKernel cpu_map;
+extern const TunedKernel cpu_narrow_matmul;
 extern const TunedKernel cpu_norm;
 extern const TunedKernel cpu_pool;
 extern const TunedKernel cpu_recurrent;

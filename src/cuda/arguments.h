@@ -5,40 +5,49 @@
 #include "ir/primitives.h"
 
 // X(module): one for each file in kernels/.
-#define CUDA_MODULES(X) X(movement) X(map) X(axes) X(windows) X(product) X(attention) X(recurrent)
+#define CUDA_MODULES(X) \
+    X(movement) X(map) X(axes) X(windows) X(product) X(attention) X(recurrent) X(integer) X(narrow)
 
 // X(NAME, module, function)
-#define CUDA_FUNCTIONS(X)                      \
-    X(COPY, movement, copy)                    \
-    X(TRANSPOSE, movement, transpose)          \
-    X(PAD, movement, pad)                      \
-    X(GENERATE, movement, generate)            \
-    X(GATHER, movement, gather)                \
-    X(CLAIM, movement, claim)                  \
-    X(SCATTER, movement, scatter)              \
-    X(COMBINE, movement, combine)              \
-    X(MAP, map, map_any)                       \
-    X(MAP_F32, map, map_f32)                   \
-    X(REDUCE, axes, reduce)                    \
-    X(SOFTMAX, axes, softmax)                  \
-    X(NORM, axes, normalize)                   \
-    X(SCAN, axes, scan)                        \
-    X(SORT, axes, sort)                        \
-    X(COMPACT, axes, compact)                  \
-    X(POOL, windows, pool_any)                 \
-    X(POOL_F32, windows, pool_f32)             \
-    X(RESAMPLE, windows, resample)             \
-    X(PRODUCT, product, product_any)           \
-    X(DEPTHWISE, product, depthwise)           \
-    X(GEMV, product, gemv)                     \
-    X(TILE_128X64, product, tile_128x64)       \
-    X(TILE_128X32, product, tile_128x32)       \
-    X(TILE_64X64, product, tile_64x64)         \
-    X(TILE_32X64, product, tile_32x64)         \
-    X(ADD_SPLITS, product, add_splits)         \
-    X(ATTENTION_F32, attention, attention_f32) \
-    X(ATTENTION_F64, attention, attention_f64) \
-    X(RECURRENT, recurrent, recurrent)
+#define CUDA_FUNCTIONS(X)                                    \
+    X(COPY, movement, copy)                                  \
+    X(TRANSPOSE, movement, transpose)                        \
+    X(PAD, movement, pad)                                    \
+    X(GENERATE, movement, generate)                          \
+    X(GATHER, movement, gather)                              \
+    X(CLAIM, movement, claim)                                \
+    X(SCATTER, movement, scatter)                            \
+    X(COMBINE, movement, combine)                            \
+    X(MAP, map, map_any)                                     \
+    X(MAP_F32, map, map_f32)                                 \
+    X(REDUCE, axes, reduce)                                  \
+    X(SOFTMAX, axes, softmax)                                \
+    X(NORM, axes, normalize)                                 \
+    X(SCAN, axes, scan)                                      \
+    X(SORT, axes, sort)                                      \
+    X(COMPACT, axes, compact)                                \
+    X(POOL, windows, pool_any)                               \
+    X(POOL_F32, windows, pool_f32)                           \
+    X(RESAMPLE, windows, resample)                           \
+    X(PRODUCT, product, product_any)                         \
+    X(DEPTHWISE, product, depthwise)                         \
+    X(GEMV, product, gemv)                                   \
+    X(TILE_128X64, product, tile_128x64)                     \
+    X(TILE_128X32, product, tile_128x32)                     \
+    X(TILE_64X64, product, tile_64x64)                       \
+    X(TILE_32X64, product, tile_32x64)                       \
+    X(ADD_SPLITS, product, add_splits)                       \
+    X(ATTENTION_F32, attention, attention_f32)               \
+    X(ATTENTION_F64, attention, attention_f64)               \
+    X(RECURRENT, recurrent, recurrent)                       \
+    X(INTEGER_TILE, integer, integer_tile)                   \
+    X(FINISH_INTEGER_SPLITS, integer, finish_integer_splits) \
+    X(INTEGER_ANY, integer, integer_any)                     \
+    X(BYTE_POOL, integer, byte_pool)                         \
+    X(FIND_RANGE, integer, find_range)                       \
+    X(QUANTIZE_DYNAMICALLY, integer, quantize_dynamically)   \
+    X(WIDEN_WEIGHTS, narrow, widen_weights)                  \
+    X(NARROW_GEMV, narrow, narrow_gemv)
 
 enum {
     WARP = 32,

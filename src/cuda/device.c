@@ -24,6 +24,10 @@ static const CudaKernel *const KERNELS[PRIMITIVE_COUNT] = {
     [PRIMITIVE_NORM] = &cuda_norm,
     [PRIMITIVE_ATTENTION] = &cuda_attention,
     [PRIMITIVE_RECURRENT] = &cuda_recurrent,
+    [PRIMITIVE_INTEGER_MATMUL] = &cuda_integer_product,
+    [PRIMITIVE_INTEGER_CONV] = &cuda_integer_product,
+    [PRIMITIVE_NARROW_MATMUL] = &cuda_narrow_matmul,
+    [PRIMITIVE_BYTE_POOL] = &cuda_byte_pool,
 };
 
 #define FUNCTION_ENTRY(name, module, function) {MODULE_##module, #function},

@@ -14,11 +14,14 @@ typedef struct CudaKernel {
 } CudaKernel;
 
 extern const CudaKernel cuda_attention;
+extern const CudaKernel cuda_byte_pool;
 extern const CudaKernel cuda_compact;
 extern const CudaKernel cuda_copy;
 extern const CudaKernel cuda_gather;
 extern const CudaKernel cuda_generate;
+extern const CudaKernel cuda_integer_product;
 extern const CudaKernel cuda_map;
+extern const CudaKernel cuda_narrow_matmul;
 extern const CudaKernel cuda_norm;
 extern const CudaKernel cuda_pad;
 extern const CudaKernel cuda_pool;

@@ -21,6 +21,8 @@ typedef struct IrSettings {
     // Small constants are always computed, since shapes depend on them. This computes large ones
     // too, unless the result would be much larger than the operands. Large views stay views.
     bool folds_constants;
+    // Does not compute what widens quantized or half-precision weights, so that a pass can find it.
+    bool keeps_weights_narrow;
     // Replaces a value whose contents depend only on sizes by a DIMS node.
     bool folds_shapes;
     // Returns an existing node in place of an identical new one.

@@ -75,12 +75,16 @@ static double work_of(const Node *node, const Cost *cost) {
     case PRIMITIVE_VIEW:
     case PRIMITIVE_GATHER:
         return cost->largest_result;
-    case PRIMITIVE_MATMUL: {
+    case PRIMITIVE_MATMUL:
+    case PRIMITIVE_INTEGER_MATMUL:
+    case PRIMITIVE_NARROW_MATMUL: {
         const Shape *a = &node->inputs[0]->shape;
         return cost->largest_result * larger((double)sym_estimate(a->sizes[a->rank - 1]), 1);
     }
     case PRIMITIVE_CONV:
+    case PRIMITIVE_INTEGER_CONV:
     case PRIMITIVE_POOL:
+    case PRIMITIVE_BYTE_POOL:
     case PRIMITIVE_RESAMPLE:
     case PRIMITIVE_ATTENTION:
     case PRIMITIVE_RECURRENT:
@@ -90,7 +94,27 @@ static double work_of(const Node *node, const Cost *cost) {
     }
 }
 
+// Less than this of half precision is not worth widening in each run.
+enum { FEWEST_HALF_WEIGHTS = 1 << 16 };
+
+static bool widens_weights(const Node *node, const Cost *cost) {
+    if (node->primitive != PRIMITIVE_MAP || node->outputs[0].shape.rank < 2) {
+        return false;
+    }
+    const Program *program = node->attributes.program;
+    ScalarOp op = program->code[program->length - 1].op;
+    DType dtype = node->inputs[0]->dtype;
+    if (op == SCALAR_CAST) {
+        return dtype == TALLOW_FLOAT16 && cost->largest_result >= FEWEST_HALF_WEIGHTS;
+    }
+    return op == SCALAR_DEQUANTIZE && dtype_size(dtype) == 1 &&
+           cost->largest_result > IR_MAX_CONTENTS;
+}
+
 static bool is_worth_computing(const Ir *ir, const Node *node, const Cost *cost) {
+    if (ir->settings.keeps_weights_narrow && widens_weights(node, cost)) {
+        return false;
+    }
     double work = work_of(node, cost);
     if (!ir->settings.folds_constants) {
         return cost->largest_result <= IR_MAX_CONTENTS && work <= SLIGHT_WORK;

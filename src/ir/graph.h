@@ -124,6 +124,17 @@ typedef enum Primitive {
     // -> (y[time, batch, directions, hidden], last h, and for an LSTM last c).
     PRIMITIVE_RECURRENT,
 
+    // MATMUL and CONV of 8-bit operands less their zero points, with exact sums that wrap at 32
+    // bits. Padding counts as the zero point. See IntegerInput.
+    PRIMITIVE_INTEGER_MATMUL,
+    PRIMITIVE_INTEGER_CONV,
+    // (float32 a[..., m, k], codes[n, k or more], epilogue..., scales?, zeros?) -> [..., m, n]:
+    // a times constant weights that stay narrow. See NarrowInput.
+    PRIMITIVE_NARROW_MATMUL,
+    // (uint8 x) -> uint8: a POOL of the numbers that x stands for, quantized again. For POOL_MAX
+    // the two quantizers are equal. It has no POOL_SUM.
+    PRIMITIVE_BYTE_POOL,
+
     // (bool scalar, captured...) -> the outputs of bodies[0] if true, else those of bodies[1]. Each
     // body's inputs are the captured values.
     PRIMITIVE_IF,
@@ -161,6 +172,55 @@ typedef struct Epilogue {
     float high;
     ScalarOp activation; // LEAKY, SIGMOID, TANH, SILU, GELU, GELU_TANH or HARD_SWISH
 } Epilogue;
+
+// A byte stands for the number (byte - zero) * scale. The scale is a positive, normal number.
+typedef struct Quantizer {
+    float scale;
+    int32_t zero;
+} Quantizer;
+
+// INTEGER_MATMUL and INTEGER_CONV have INTEGER_END inputs. The second is int8 or uint8. The first
+// is uint8, or float32 to be quantized dynamically: see dynamic_quantizer(), whose scale then
+// multiplies the sums. The output is one of these:
+//   - int32: the sums, with an empty epilogue.
+//   - float32: the sums, converted, after the epilogue.
+//   - uint8: those floats, after the Requantization.
+typedef enum IntegerInput {
+    INTEGER_A_ZERO = EPILOGUE_END, // int32 scalar?
+    INTEGER_B_ZERO,                // int32[n]?
+    INTEGER_OFFSET,                // int32[n]?: added to the sums
+    INTEGER_ADDEND,                // uint8?, of the output's shape
+    INTEGER_END,
+} IntegerInput;
+
+// Each float is quantized as `result`. If there is an addend, the numbers that the two bytes stand
+// for are then added, and quantized as `total`. A device may fold the scales into each other and
+// into the epilogue's, so a number within rounding error of a tie may go either way.
+typedef struct Requantization {
+    Quantizer result;
+    Quantizer addend;
+    Quantizer total;
+} Requantization;
+
+// NARROW_MATMUL has NARROW_END inputs. A weight is (code - zero) * scale. Codes are integers of 4
+// or 8 bits, or are float16 and have neither. Each block along k has its own scale and zero.
+typedef enum NarrowInput {
+    NARROW_SCALES = EPILOGUE_END, // float32 or float16 [n, blocks]
+    NARROW_ZEROS,                 // [n, blocks]?: the same, or of the codes' type
+    NARROW_END,
+} NarrowInput;
+
+enum { BLOCK_SIZE_MULTIPLE = 8 };
+
+typedef struct Blocks {
+    int64_t size;   // a multiple of BLOCK_SIZE_MULTIPLE
+    int32_t zero;   // of every block, where there is no such input
+    bool is_paired; // each uint8 of codes or zeros holds two of 4 bits, the first in its low half
+    bool rounds_input; // a device may round each block of `a` to 8 bits
+} Blocks;
+
+// The most inputs that a product with an epilogue has.
+enum { PRODUCT_MAX_INPUTS = INTEGER_END };
 
 enum { MAX_SPATIAL = 3 };
 
@@ -271,10 +331,14 @@ typedef union Attributes {
         Epilogue epilogue;
         Window window;  // CONV only
         int64_t groups; // CONV only
-    } product;          // MATMUL, CONV
+        Requantization requantization;
+        Blocks blocks;
+    } product; // MATMUL, CONV, and their integer and narrow forms
     struct {
         Window window;
         PoolKind kind;
+        Quantizer from; // BYTE_POOL only
+        Quantizer to;
     } pool;
     struct {
         int axis;

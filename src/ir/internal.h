@@ -58,6 +58,14 @@ void ir_require_sizes(Ir *ir, const Shape *shape);
 // Requires x, unless it is NULL, to have exactly this shape.
 void ir_require_shape(Ir *ir, Value x, const Shape *shape, const char *role);
 
+// A map of one operation with a result of `dtype`. Checks nothing.
+Value ir_apply(Ir *ir, ScalarOp op, DType dtype, const Value *operands, int count);
+
+// Adds a MATMUL or CONV, given as for ir_add_widened(), as an integer product with these operands.
+struct IntegerTerms;
+Value ir_add_integer_product(Ir *ir, NodeSpec spec, const Shape *shape,
+                             const struct IntegerTerms *terms);
+
 // x in the type that dtype_widened() gives; NULL stays NULL.
 Value ir_widen(Ir *ir, Value x);
 

@@ -71,7 +71,7 @@ Value ir_map(Ir *ir, const Program *program, const Value *inputs, int count) {
 
 // ---- Single operations ----
 
-static Value apply(Ir *ir, ScalarOp op, DType dtype, const Value *operands, int count) {
+Value ir_apply(Ir *ir, ScalarOp op, DType dtype, const Value *operands, int count) {
     Instruction code[SCALAR_MAX_ARITY + 1] = {0};
     code[count].op = (uint8_t)op;
     code[count].dtype = (uint8_t)dtype;
@@ -109,7 +109,7 @@ static Value apply_checked(Ir *ir, ScalarOp op, const Value *operands, int count
     }
     bool gives_truth =
         op == SCALAR_IS_NAN || op == SCALAR_EQUAL || op == SCALAR_LESS || op == SCALAR_LESS_EQUAL;
-    return apply(ir, op, gives_truth ? TALLOW_BOOL : dtype, operands, count);
+    return ir_apply(ir, op, gives_truth ? TALLOW_BOOL : dtype, operands, count);
 }
 
 Value ir_unary(Ir *ir, ScalarOp op, Value x) {
@@ -130,7 +130,7 @@ Value ir_select(Ir *ir, Value condition, Value if_true, Value if_false) {
     if (condition->dtype != TALLOW_BOOL) {
         return ir_fail(ir, "a condition must be bool, not %s", dtype_name(condition->dtype));
     }
-    return apply(ir, SCALAR_SELECT, if_true->dtype, operands, COUNT_OF(operands));
+    return ir_apply(ir, SCALAR_SELECT, if_true->dtype, operands, COUNT_OF(operands));
 }
 
 Value ir_cast(Ir *ir, Value x, DType dtype) {
@@ -140,7 +140,7 @@ Value ir_cast(Ir *ir, Value x, DType dtype) {
     if ((x->dtype == TALLOW_STRING) != (dtype == TALLOW_STRING)) {
         return ir_fail(ir, "%s cannot stand for %s here", dtype_name(x->dtype), dtype_name(dtype));
     }
-    return x->dtype == dtype ? x : apply(ir, SCALAR_CAST, dtype, &x, 1);
+    return x->dtype == dtype ? x : ir_apply(ir, SCALAR_CAST, dtype, &x, 1);
 }
 
 Value ir_widen(Ir *ir, Value x) {

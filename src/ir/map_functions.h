@@ -13,5 +13,6 @@ typedef struct MapFunctions {
     MapFunction *load_f16; // float16 to float32
     MapFunction *store_f16;
     MapFunction *load_u8; // uint8 to int32
+    MapFunction *store_u8;
     MapFunction *i32_to_f32;
 } MapFunctions;

@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 
+bool has_epilogue(Primitive primitive) {
+    return primitive == PRIMITIVE_MATMUL || primitive == PRIMITIVE_CONV ||
+           primitive == PRIMITIVE_INTEGER_MATMUL || primitive == PRIMITIVE_INTEGER_CONV ||
+           primitive == PRIMITIVE_NARROW_MATMUL;
+}
+
 Geometry call_geometry(const Call *call, const Window *window) {
     const Array *x = &call->inputs[0];
     Geometry geometry = {.batch = x->sizes[0], .batch_stride = x->strides[0]};

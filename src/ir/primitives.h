@@ -23,6 +23,9 @@ ANY_DEVICE ScalarOp reduction_op(Reduction kind) {
     }
 }
 
+// Whether it is MATMUL or CONV, or an integer or narrow form of one.
+bool has_epilogue(Primitive primitive);
+
 // Of a CONV or POOL.
 Geometry call_geometry(const Call *call, const Window *window);
 

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #include "ir/internal.h"
+#include "ir/primitives.h"
+#include "ir/quantized.h"
 
 // Deeper bodies are left out, which limits recursion.
 enum { INDENT_WIDTH = 2, MAX_PRINTED_DEPTH = 64, MAX_PRINTED_ELEMENTS = 8 };
@@ -35,6 +37,10 @@ const char *primitive_name(Primitive primitive) {
         [PRIMITIVE_NORM] = "norm",
         [PRIMITIVE_ATTENTION] = "attention",
         [PRIMITIVE_RECURRENT] = "recurrent",
+        [PRIMITIVE_INTEGER_MATMUL] = "integer matmul",
+        [PRIMITIVE_INTEGER_CONV] = "integer conv",
+        [PRIMITIVE_NARROW_MATMUL] = "narrow matmul",
+        [PRIMITIVE_BYTE_POOL] = "byte pool",
         [PRIMITIVE_IF] = "if",
         [PRIMITIVE_LOOP] = "loop",
         [PRIMITIVE_HOST] = "host",
@@ -186,7 +192,7 @@ static void print_product(Text *text, const Node *node) {
         [EPILOGUE_SLOPE] = "slope", [EPILOGUE_GATE] = "gate", [EPILOGUE_SKIP] = "skip",
     };
     const Epilogue *epilogue = &node->attributes.product.epilogue;
-    if (node->primitive == PRIMITIVE_CONV) {
+    if (node->primitive == PRIMITIVE_CONV || node->primitive == PRIMITIVE_INTEGER_CONV) {
         print_window(text, node, &node->attributes.product.window);
         print_extents(text, ", groups ", &node->attributes.product.groups, 1, false);
     }
@@ -296,9 +302,13 @@ static void print_attributes(Text *text, const Node *node) {
         break;
     case PRIMITIVE_MATMUL:
     case PRIMITIVE_CONV:
+    case PRIMITIVE_INTEGER_MATMUL:
+    case PRIMITIVE_INTEGER_CONV:
+    case PRIMITIVE_NARROW_MATMUL:
         print_product(text, node);
         break;
     case PRIMITIVE_POOL:
+    case PRIMITIVE_BYTE_POOL:
         text_append(text, ", %s", pools[attributes->pool.kind]);
         print_window(text, node, &attributes->pool.window);
         break;
@@ -335,7 +345,7 @@ static int count_plain_operands(const Node *node) {
     if (node->primitive == PRIMITIVE_MAP) {
         return 0;
     }
-    if (node->primitive == PRIMITIVE_MATMUL || node->primitive == PRIMITIVE_CONV) {
+    if (has_epilogue(node->primitive)) {
         return EPILOGUE_SCALE;
     }
     int count = node->input_count;
@@ -360,6 +370,7 @@ static void print_node(Text *text, const Node *node) {
     text_append(text, "%s%s", node->output_count ? " = " : "", primitive_name(node->primitive));
     print_values(text, node->inputs, count_plain_operands(node));
     print_attributes(text, node);
+    quantized_print(text, node);
     for (int i = 0; node->primitive == PRIMITIVE_READ && i < node->definitions.count; i++) {
         text_append(text, "%s", i ? ", " : " into ");
         sym_print(text, node->definitions.items[i].symbol);

@@ -1,5 +1,6 @@
 // Nodes built on matrix products: matmul, attention and recurrent cells.
 #include "ir/internal.h"
+#include "ir/quantized.h"
 
 enum { MATRIX_RANK = 2 };
 
@@ -27,9 +28,10 @@ static Value adopt_leading_sizes(Ir *ir, Value x, const Shape *leading) {
     return ir_adopt_sizes(ir, x, &shape);
 }
 
-Value ir_matmul(Ir *ir, Value a, Value b, Value bias) {
+// `terms` is NULL unless the product is of 8-bit operands.
+static Value add_matmul(Ir *ir, Value a, Value b, Value bias, const IntegerTerms *terms) {
     if (HALTS(ir, a, b, bias) || !require_matrix(ir, a) || !require_matrix(ir, b) ||
-        !ir_require_same_type(ir, a, b) || !ir_require_same_type(ir, a, bias)) {
+        (!terms && !ir_require_same_type(ir, a, b)) || !ir_require_same_type(ir, a, bias)) {
         return ir->poison;
     }
     ir_require_equal(ir, ir_size(ir, a, -1), ir_size(ir, b, -2), "inner sizes differ");
@@ -43,7 +45,16 @@ Value ir_matmul(Ir *ir, Value a, Value b, Value bias) {
     inputs[0] = adopt_leading_sizes(ir, a, &leading);
     inputs[1] = adopt_leading_sizes(ir, b, &leading);
     NodeSpec spec = {PRIMITIVE_MATMUL, .inputs = inputs, .input_count = EPILOGUE_END};
-    return ir_add_widened(ir, spec, &shape);
+    return terms ? ir_add_integer_product(ir, spec, &shape, terms)
+                 : ir_add_widened(ir, spec, &shape);
+}
+
+Value ir_matmul(Ir *ir, Value a, Value b, Value bias) {
+    return add_matmul(ir, a, b, bias, NULL);
+}
+
+Value ir_integer_matmul(Ir *ir, Value a, Value b, const IntegerTerms *terms) {
+    return add_matmul(ir, a, b, NULL, terms);
 }
 
 static bool require_alike(Ir *ir, Value q, Value x, const char *role) {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ir/internal.h"
+#include "ir/quantized.h"
 
 // Keeps every product of a kernel size, a stride and a dilation far from overflowing.
 enum { MAX_WINDOW_NUMBER = 1 << 24 };
@@ -89,13 +90,14 @@ static void require_conv_weights(Ir *ir, Value x, Value w, const Window *window,
                ir_int(ir, groups));
 }
 
-Value ir_conv(Ir *ir, Value x, Value w, Value bias, const Window *window, const Padding *padding,
-              int64_t groups) {
+// `terms` is NULL unless the product is of 8-bit operands.
+static Value add_conv(Ir *ir, Value x, Value w, Value bias, const Window *window,
+                      const Padding *padding, int64_t groups, const IntegerTerms *terms) {
     Attributes attributes;
     attributes_clear(&attributes);
     attributes.product.groups = groups;
     Geometry geometry;
-    if (HALTS(ir, x, w, bias) || !ir_require_same_type(ir, x, w) ||
+    if (HALTS(ir, x, w, bias) || (!terms && !ir_require_same_type(ir, x, w)) ||
         !ir_require_same_type(ir, x, bias) ||
         !measure(ir, x, window, padding, &attributes.product.window, &geometry)) {
         return ir->poison;
@@ -108,7 +110,18 @@ Value ir_conv(Ir *ir, Value x, Value w, Value bias, const Window *window, const 
     NodeSpec spec = {PRIMITIVE_CONV,       inputs,
                      EPILOGUE_END,         geometry.params,
                      geometry.param_count, .attributes = &attributes};
-    return ir_add_widened(ir, spec, &geometry.shape);
+    return terms ? ir_add_integer_product(ir, spec, &geometry.shape, terms)
+                 : ir_add_widened(ir, spec, &geometry.shape);
+}
+
+Value ir_conv(Ir *ir, Value x, Value w, Value bias, const Window *window, const Padding *padding,
+              int64_t groups) {
+    return add_conv(ir, x, w, bias, window, padding, groups, NULL);
+}
+
+Value ir_integer_conv(Ir *ir, Value x, Value w, const IntegerTerms *terms, const Window *window,
+                      const Padding *padding, int64_t groups) {
+    return add_conv(ir, x, w, NULL, window, padding, groups, terms);
 }
 
 static ValuePair add_pool(Ir *ir, Value x, PoolKind kind, const Window *window,
@@ -129,8 +142,30 @@ static ValuePair add_pool(Ir *ir, Value x, PoolKind kind, const Window *window,
     return (ValuePair){ir_cast(ir, outputs[0], x->dtype), outputs[1]};
 }
 
+Value ir_byte_pool(Ir *ir, Value x, PoolKind kind, const Window *window, const Padding *padding,
+                   Quantizer from, Quantizer to) {
+    Attributes attributes;
+    attributes_clear(&attributes);
+    attributes.pool.kind = kind;
+    attributes.pool.from = from;
+    attributes.pool.to = to;
+    Geometry geometry;
+    if (HALTS(ir, x) || !measure(ir, x, window, padding, &attributes.pool.window, &geometry)) {
+        return ir->poison;
+    }
+    NodeSpec spec = {PRIMITIVE_BYTE_POOL,      &x, 1, geometry.params, geometry.param_count,
+                     .attributes = &attributes};
+    return ir_add_single(ir, spec, TALLOW_UINT8, &geometry.shape);
+}
+
 Value ir_pool(Ir *ir, Value x, PoolKind kind, const Window *window, const Padding *padding) {
-    return add_pool(ir, x, kind, window, padding, 1).first;
+    if (kind != POOL_MAX || !is_byte_type(x->dtype)) {
+        return add_pool(ir, x, kind, window, padding, 1).first;
+    }
+    const Quantizer plain = {1, 0};
+    Value y =
+        ir_byte_pool(ir, ir_as_bytes(ir, x, TALLOW_UINT8), kind, window, padding, plain, plain);
+    return ir_as_bytes(ir, y, x->dtype);
 }
 
 ValuePair ir_max_pool_with_places(Ir *ir, Value x, const Window *window, const Padding *padding) {

@@ -1,66 +1,83 @@
-// Products of int32 operands.
+// Integer matrix products and convolutions, a panel of columns at a time.
 #include "kernels/isa.h"
+#include "kernels/panel.h"
 
-// Unsigned, so that sums may wrap.
-typedef uint32_t Sums __attribute__((vector_size(sizeof(Vec))));
-
-ALWAYS_INLINE Sums load_columns(const int32_t *from, int columns) {
-    return (Sums)vec_load_part(from, columns);
-}
-
-// A row in the padding reads a zero over and over, which keeps branches out of the inner loop.
-ALWAYS_INLINE void add_tap(const IntegerTile *tile, int64_t tap, int rows, Sums *sums) {
-    static const int32_t ZERO = 0;
-    const int32_t *inputs[INTEGER_TILE_ROWS];
-    int64_t steps[INTEGER_TILE_ROWS];
-    UNROLLED for (int row = 0; row < rows; row++) {
-        const int32_t *input = tile->inputs[tap * INTEGER_TILE_ROWS + row];
-        inputs[row] = input ? input + tile->offset : &ZERO;
-        steps[row] = input != NULL;
-    }
-    const int32_t *weights = tile->weights + tap * tile->depth * LANES;
-    for (int64_t k = 0; k < tile->depth; k++) {
-        Sums weight = (Sums)vec_load(weights + k * LANES);
-        UNROLLED for (int row = 0; row < rows; row++) {
-            sums[row] += weight * (uint32_t)*inputs[row];
-            inputs[row] += steps[row];
+static void subtract_weight_zeros(const IntegerProduct *product, const PanelTerms *terms,
+                                  int strips, ByteRows input, int64_t rows, int32_t *sums) {
+    for (int64_t row = 0; row < rows; row++) {
+        uint32_t total =
+            (uint32_t)product->dots->sum_row(input.data + row * input.stride, product->depth);
+        for (int s = 0; s < strips; s++) {
+            int32_t *at = sums + row * WAITING_COLUMNS + s * LANES;
+            VecUnsigned zeros = (VecUnsigned)vec_load(terms->zeros + s * LANES);
+            vec_store_ints(at, (VecInt)((VecUnsigned)vec_load(at) - zeros * total));
         }
     }
 }
 
-ALWAYS_INLINE void add_depthwise_tap(const IntegerTile *tile, int64_t tap, int rows, Sums *sums) {
-    Sums weight = (Sums)vec_load(tile->weights + tap * LANES);
-    UNROLLED for (int row = 0; row < rows; row++) {
-        const int32_t *input = tile->inputs[tap * INTEGER_TILE_ROWS + row];
-        if (input) {
-            sums[row] += weight * load_columns(input + tile->offset, tile->columns);
+static void multiply_panel(const IntegerProduct *product, ByteRows input, Range rows, Range strips,
+                           const int32_t *upcoming) {
+    _Alignas(CACHE_LINE) int32_t sums[CHUNK_ROWS * WAITING_COLUMNS];
+    PanelTerms terms;
+    DotPanel panel = ISA_NAME(open_panel)(product, strips, &terms);
+    int64_t tiles = ceil_div(rows.end - rows.first, tile_max_rows(panel.strips));
+    int64_t size = upcoming ? panel.strips * panel.strip_stride * WORD_BYTES : 0;
+    Prefetch prefetch = prefetch_over(upcoming ? upcoming : sums, size, tiles * panel.words);
+    while (rows.first < rows.end) {
+        int64_t count = chunk_rows(rows.end - rows.first);
+        product->dots->multiply(&panel, input, count, &prefetch, sums);
+        if (product->has_zeros) {
+            subtract_weight_zeros(product, &terms, panel.strips, input, count, sums);
         }
+        ISA_NAME(finish_integers)
+        (&product->sink, sums, (Range){rows.first, rows.first + count}, strips);
+        rows.first += count;
+        input.data += rows.first < rows.end ? count * input.stride : 0;
     }
 }
 
-ALWAYS_INLINE void multiply(const IntegerTile *tile, int rows) {
-    Sums sums[INTEGER_TILE_ROWS];
-    UNROLLED for (int row = 0; row < rows; row++) {
-        sums[row] = tile->bias ? load_columns(tile->bias, tile->columns) : (Sums){0};
-    }
-    for (int64_t tap = 0; tap < tile->taps; tap++) {
-        if (tile->is_depthwise) {
-            add_depthwise_tap(tile, tap, rows, sums);
-        } else {
-            add_tap(tile, tap, rows, sums);
-        }
-    }
-    UNROLLED for (int row = 0; row < rows; row++) {
-        if (row < tile->rows) {
-            vec_store_part(tile->out + row * tile->out_stride, (Vec)sums[row], tile->columns);
-        }
+void ISA_NAME(integer_product)(const IntegerProduct *product, ByteRows input, Range rows,
+                               Range strips, const int32_t *upcoming) {
+    Pieces panels = pieces_of(strips.end - strips.first, TILE_MAX_STRIPS);
+    Range panel = {.end = strips.first};
+    for (int64_t i = 0; i < panels.count; i++) {
+        panel = (Range){panel.end, panel.end + piece_size(&panels, i)};
+        const int32_t *following = product->weights + panel.end * (product->words + 1) * LANES;
+        multiply_panel(product, input, rows, panel, i + 1 < panels.count ? following : upcoming);
     }
 }
 
-void ISA_NAME(integer_product)(const IntegerTile *tile) {
-    if (tile->rows == 1) {
-        multiply(tile, 1);
-    } else {
-        multiply(tile, INTEGER_TILE_ROWS);
+// ---- Packing ----
+
+static void pack_neighbouring_columns(const WeightLayout *layout, const uint8_t *from,
+                                      VecBytes flip, int32_t *to) {
+    for (int64_t k = 0; k < layout->depth; k += WORD_BYTES, to += LANES) {
+        VecUnsigned words = {0};
+        UNROLLED for (int i = 0; i < WORD_BYTES; i++) {
+            words |= (VecUnsigned)vec_load_u8(from + (k + i) * layout->depth_stride)
+                     << i * BYTE_BITS;
+        }
+        vec_store(to, (Vec)((VecBytes)words ^ flip));
+    }
+}
+
+void ISA_NAME(pack_words)(const WeightLayout *layout, const uint8_t *from, uint8_t flip,
+                          int32_t *to) {
+    VecBytes flips = (VecBytes){0} + flip;
+    if (layout->depth_stride != 1) {
+        pack_neighbouring_columns(layout, from, flips, to);
+        return;
+    }
+    for (int64_t word = 0; word < layout->depth / WORD_BYTES; word += LANES) {
+        int count = lanes_within(layout->depth / WORD_BYTES - word);
+        Vec square[LANES];
+        UNROLLED for (int lane = 0; lane < LANES; lane++) {
+            square[lane] =
+                vec_load_part(from + lane * layout->column_stride + word * WORD_BYTES, count);
+        }
+        vec_transpose(square);
+        for (int i = 0; i < count; i++) {
+            vec_store(to + (word + i) * LANES, (Vec)((VecBytes)square[i] ^ flips));
+        }
     }
 }

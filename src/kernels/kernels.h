@@ -4,8 +4,8 @@
 
 #include "ir/map_functions.h"
 #include "kernels/attention_span.h"
+#include "kernels/dots.h"
 #include "kernels/groups.h"
-#include "kernels/integer.h"
 #include "kernels/product.h"
 
 // Packs some strips. `packed` is where the first of them goes. The depth is all of it, unless
@@ -96,6 +96,16 @@ typedef struct Pooling {
 // Computes some pixels of the output, which are counted through the whole batch.
 typedef void PoolKernel(const Pooling *pooling, Range pixels, const float *input, float *output);
 
+// The same over bytes; see BYTE_POOL.
+typedef struct BytePooling {
+    Pooling pooling;
+    Quantizer from;
+    Quantizer to;
+} BytePooling;
+
+typedef void BytePoolKernel(const BytePooling *pooling, Range pixels, const uint8_t *input,
+                            uint8_t *output);
+
 typedef struct Kernels {
     const char *name;
     int lanes;
@@ -113,6 +123,18 @@ typedef struct Kernels {
     PairedGemmKernel *paired_gemm;
     DepthwiseKernel *depthwise;
     IntegerKernel *integer_product;
+    PackWordsKernel *pack_words;
+    GatherWindowsKernel *gather_windows;
+    ByteDepthwiseKernel *byte_depthwise;
+    ByteDepthwiseScratchSize *byte_depthwise_scratch_size;
+    BytePoolKernel *byte_pool;
+    FloatRangeKernel *float_range;
+    QuantizeKernel *quantize;
+    LookUpKernel *look_up;
+    WidenKernel *widen;
+    NarrowRowKernel *narrow_row;
+    RoundRowsKernel *round_rows;
+    RoundedProductKernel *rounded_product;
     WinogradInputKernel *winograd_input;
     WinogradWeightsKernel *winograd_weights;
     WinogradMultiplyKernel *winograd_multiply;

@@ -47,6 +47,25 @@ typedef struct Sink {
     Activation activation;
 } Sink;
 
+static inline const float *shifted_floats(const float *data, int64_t offset) {
+    return data ? data + offset : NULL;
+}
+
+// The part of a sink from one row and column on, with `columns` columns.
+static inline Sink sink_window(const Sink *sink, int64_t row, int64_t column, int64_t columns) {
+    Sink window = *sink;
+    window.out = sink->out ? sink->out + row * sink->out_stride + column : NULL;
+    window.columns = columns;
+    window.scale = shifted_floats(sink->scale, column);
+    window.bias = shifted_floats(sink->bias, column);
+    window.slope = shifted_floats(sink->slope, column);
+    window.residual.data =
+        shifted_floats(sink->residual.data, row * sink->residual.stride + column);
+    window.gate.data = shifted_floats(sink->gate.data, row * sink->gate.stride + column);
+    window.skip.data = shifted_floats(sink->skip.data, row * sink->skip.stride + column);
+    return window;
+}
+
 typedef struct Product {
     const float *input;
     int64_t input_stride;   // between rows, if there is no window

@@ -1,6 +1,7 @@
 // The register tile at the heart of every product: a few rows by a few strips of sums.
 #pragma once
 
+#include "kernels/prefetch.h"
 #include "kernels/simd.h"
 
 // TILE_SHAPES(X) lists each (rows, strips) that fits in the registers.
@@ -40,13 +41,6 @@ ALWAYS_INLINE int piece_size(const Pieces *pieces, int64_t index) {
     return (int)pieces->small + (index < pieces->large_count);
 }
 
-// Memory to fetch into the second-level cache while multiplying, `step` bytes for each unit of
-// depth.
-typedef struct Prefetch {
-    const char *next;
-    ptrdiff_t step;
-} Prefetch;
-
 typedef Vec TileSums[TILE_MAX_ROWS][TILE_MAX_STRIPS];
 
 ALWAYS_INLINE void tile_clear(TileSums sums, int rows, int strips) {
@@ -67,8 +61,7 @@ ALWAYS_INLINE void tile_multiply(TileSums sums, int rows, int strips, const floa
             weights[s] = vec_load(b + s * strip_stride);
         }
         b += LANES;
-        __builtin_prefetch(prefetch->next, 0, 2);
-        prefetch->next += prefetch->step;
+        prefetch_step(prefetch);
         UNROLLED for (int r = 0; r < rows; r++) {
             Vec input = vec_set(a[r][k]);
             UNROLLED for (int s = 0; s < strips; s++) {

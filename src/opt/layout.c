@@ -5,6 +5,7 @@
 // the next conv's first, where they cancel. Maps move above reshapes too, so that they directly
 // follow the node that they may be fused with.
 #include "ir/layout.h"
+#include "ir/primitives.h"
 #include "opt/match.h"
 #include "opt/passes.h"
 #include "opt/strided.h"
@@ -57,10 +58,10 @@ static Claim source_claim(Value source, bool is_private) {
         return CLAIM_CONSTANT;
     case PRIMITIVE_INPUT:
         return CLAIM_INPUT;
-    case PRIMITIVE_CONV:
-    case PRIMITIVE_MATMUL:
-        return is_private ? CLAIM_PRODUCT : CLAIM_SHARED;
     default:
+        if (is_private && has_epilogue(source->node->primitive)) {
+            return CLAIM_PRODUCT;
+        }
         return is_private ? CLAIM_PRIVATE : CLAIM_SHARED;
     }
 }

@@ -9,6 +9,7 @@
 // results share a sweep.
 typedef enum Stage {
     STAGE_NONE = -1, // not a rule
+    STAGE_QUANTIZED,
     STAGE_RECOGNISE,
     STAGE_LAYOUT,
     STAGE_EPILOGUES,
@@ -24,7 +25,7 @@ typedef struct Pass {
     Planner *planner; // a pass with one has its stage to itself
 } Pass;
 
-enum { PASS_CONSTANTS, PASS_SHAPES, PASS_CSE, PASS_DEAD_CODE };
+enum { PASS_CONSTANTS, PASS_SHAPES, PASS_CSE, PASS_DEAD_CODE, PASS_QUANTIZED };
 
 // A pass's bit in a PassSet is its place here.
 static const Pass PASSES[] = {
@@ -32,6 +33,7 @@ static const Pass PASSES[] = {
     [PASS_SHAPES] = {"shapes", STAGE_NONE, NULL, NULL},
     [PASS_CSE] = {"cse", STAGE_NONE, NULL, NULL},
     [PASS_DEAD_CODE] = {"dead-code", STAGE_NONE, NULL, NULL},
+    [PASS_QUANTIZED] = {"quantized", STAGE_QUANTIZED, quantized_rule, quantized_plan},
     {"attention", STAGE_RECOGNISE, attention_rule, NULL},
     {"norms", STAGE_RECOGNISE, norms_rule, NULL},
     {"softmax", STAGE_RECOGNISE, softmax_rule, NULL},
@@ -40,6 +42,7 @@ static const Pass PASSES[] = {
     {"layout", STAGE_LAYOUT, layout_rule, NULL},
     {"batchnorm", STAGE_EPILOGUES, batchnorm_rule, NULL},
     {"epilogues", STAGE_EPILOGUES, epilogues_rule, NULL},
+    {"requantize", STAGE_EPILOGUES, requantize_rule, NULL},
     {"siblings", STAGE_SIBLINGS, siblings_rule, siblings_plan},
     {"elementwise", STAGE_ELEMENTWISE, elementwise_rule, elementwise_plan},
 };
@@ -93,6 +96,7 @@ IrSettings opt_builder_settings(PassSet disabled) {
     return (IrSettings){
         .evaluate = ref_evaluate,
         .folds_constants = is_enabled(disabled, PASS_CONSTANTS),
+        .keeps_weights_narrow = is_enabled(disabled, PASS_QUANTIZED),
         .folds_shapes = is_enabled(disabled, PASS_SHAPES),
         .shares_nodes = is_enabled(disabled, PASS_CSE),
         .assumes = true,
@@ -128,9 +132,11 @@ Graph *opt_run(Ir *ir, Graph *graph, PassSet disabled) {
     if (disabled == ALL_PASSES) {
         return graph;
     }
-    for (Stage stage = STAGE_RECOGNISE; stage < STAGE_COUNT; stage++) {
+    for (Stage stage = STAGE_QUANTIZED; stage < STAGE_COUNT; stage++) {
+        // Weights that the first stage finds no use for are widened by the second.
+        ir->settings.keeps_weights_narrow = stage == STAGE_QUANTIZED;
         Sweep sweep = stage_sweep(stage, disabled);
-        // The first sweep always runs, so that the steps below work on a copy.
+        // One sweep always runs, so that the steps below work on a copy.
         if (sweep.rule_count > 0 || stage == STAGE_RECOGNISE) {
             graph = rewriter_sweep(ir, graph, &sweep);
         }

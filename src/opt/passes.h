@@ -3,6 +3,9 @@
 
 #include "opt/rewriter.h"
 
+Planner quantized_plan;
+Rule quantized_rule;
+
 Rule attention_rule;
 Rule norms_rule;
 Rule softmax_rule;
@@ -13,6 +16,7 @@ Rule layout_rule;
 
 Rule batchnorm_rule;
 Rule epilogues_rule;
+Rule requantize_rule;
 
 Planner siblings_plan;
 Rule siblings_rule;
@@ -27,6 +31,9 @@ void remove_dead_code(Arena *arena, Graph *graph);
 
 // Of simplify: a gather whose indices step evenly becomes a view.
 Rule affine_gather_rule;
+
+// Of quantized: a quantization moves above what only moves or pools elements.
+Rule keep_bytes_rule;
 
 // Of layout: chooses the order in which a reshape that has to copy writes its elements.
 Rule regroup_rule;

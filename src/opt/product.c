@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/layout.h"
+#include "ir/primitives.h"
 #include "opt/match.h"
 
 enum {
@@ -30,16 +31,16 @@ static EpilogueStage last_epilogue_stage(const Node *product) {
 
 bool product_open(const Rewriter *r, const Node *map, int side, Product *product) {
     Value x = rewriter_value(r, map->inputs[side]);
-    if ((!is_primitive(x, PRIMITIVE_CONV) && !is_primitive(x, PRIMITIVE_MATMUL)) ||
-        x->dtype != TALLOW_FLOAT32 || !has_one_reader(r, map->inputs[side]) ||
-        !shape_equal(&x->shape, &map->outputs[0].shape) || x->node->origins.count >= MAX_ORIGINS) {
+    if (is_poison(x) || !has_epilogue(x->node->primitive) || x->dtype != TALLOW_FLOAT32 ||
+        !has_one_reader(r, map->inputs[side]) || !shape_equal(&x->shape, &map->outputs[0].shape) ||
+        x->node->origins.count >= MAX_ORIGINS) {
         return false;
     }
     product->node = x->node;
     product->map = map;
     product->other = map->input_count == 2 ? rewriter_value(r, map->inputs[1 - side]) : NULL;
     product->stage = last_epilogue_stage(x->node);
-    for (int i = 0; i < EPILOGUE_END; i++) {
+    for (int i = 0; i < x->node->input_count; i++) {
         product->inputs[i] = operand(x, i);
     }
     memcpy(&product->attributes, &x->node->attributes, sizeof product->attributes);

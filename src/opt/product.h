@@ -18,7 +18,7 @@ typedef struct Product {
     const Node *node;
     const Node *map; // of the old graph
     Value other;     // the new value for the map's other operand, if it has two
-    Value inputs[EPILOGUE_END];
+    Value inputs[PRODUCT_MAX_INPUTS];
     Attributes attributes;
     EpilogueStage stage; // the last one in use
 } Product;

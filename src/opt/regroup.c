@@ -2,6 +2,7 @@
 // shuffle or depth-to-space, is a view of a view, and the inner one is copied. The merged groups of
 // axes may be written in any order. This picks one that saves the reader a second copy.
 #include "ir/layout.h"
+#include "ir/primitives.h"
 #include "opt/match.h"
 #include "opt/passes.h"
 #include "opt/strided.h"
@@ -97,8 +98,8 @@ static bool has_fixed_reader(const Rewriter *r, Value old) {
         return true;
     }
     Primitive primitive = reader->primitive;
-    return primitive == PRIMITIVE_CONV || primitive == PRIMITIVE_POOL ||
-           primitive == PRIMITIVE_MATMUL || primitive == PRIMITIVE_ATTENTION;
+    return has_epilogue(primitive) || primitive == PRIMITIVE_POOL ||
+           primitive == PRIMITIVE_BYTE_POOL || primitive == PRIMITIVE_ATTENTION;
 }
 
 // The outer view's order if its reader needs that, and otherwise the source's. Axes that merge only

@@ -78,10 +78,14 @@ Draft rewriter_draft(const Rewriter *r, const Node *node) {
 }
 
 Value rewriter_build(Rewriter *r, const Draft *draft) {
+    return rewriter_build_as(r, draft, draft->model->primitive, draft->model->outputs[0].dtype);
+}
+
+Value rewriter_build_as(Rewriter *r, const Draft *draft, Primitive primitive, DType dtype) {
     const Node *model = draft->model;
-    OutputType type = {model->outputs[0].dtype, draft->shape};
+    OutputType type = {dtype, draft->shape};
     NodeSpec spec = {
-        .primitive = model->primitive,
+        .primitive = primitive,
         .inputs = draft->inputs,
         .input_count = draft->input_count,
         .params = draft->params,

@@ -74,6 +74,9 @@ typedef struct Draft {
 Draft rewriter_draft(const Rewriter *r, const Node *node);
 Value rewriter_build(Rewriter *r, const Draft *draft);
 
+// The same, as another primitive or with another type of output than the model's.
+Value rewriter_build_as(Rewriter *r, const Draft *draft, Primitive primitive, DType dtype);
+
 // Makes the first origin of `node` that of the nodes built next.
 void rewriter_set_origin(Rewriter *r, const Node *node);
 

@@ -64,7 +64,7 @@ static MapStep plan_step(const Program *program, int index, const MapFunctions *
     step.function = choose_function(functions, &step);
     // The store narrows the last result, and dtype_convert() narrows its own.
     bool is_narrowed = index == program->length - 1 || scalar_is_test(step.op) ||
-                       (step.op == SCALAR_CAST && !step.function);
+                       step.op == SCALAR_QUANTIZE || (step.op == SCALAR_CAST && !step.function);
     step.narrows = !is_narrowed && step.dtype != dtype_widened(step.dtype);
     return step;
 }

@@ -80,6 +80,8 @@ static void narrow(const Machine *machine, DType dtype, const void *from, void *
     const void *operands[3] = {from, from, from};
     if (dtype == TALLOW_FLOAT16 && functions->store_f16) {
         functions->store_f16(machine->strip.count, operands, to);
+    } else if (dtype == TALLOW_UINT8 && functions->store_u8) {
+        functions->store_u8(machine->strip.count, operands, to);
     } else {
         dtype_store(dtype, from, machine->strip.count, to, 1);
     }

@@ -34,6 +34,11 @@ size_t ref_sort_scratch(const Call *call);
 bool ref_matmul(const RefJob *job);
 bool ref_conv(const RefJob *job);
 
+// quantized.c
+bool ref_integer_matmul(const RefJob *job);
+bool ref_integer_conv(const RefJob *job);
+bool ref_narrow_matmul(const RefJob *job);
+
 // sample.c
 bool ref_pool(const RefJob *job);
 bool ref_resample(const RefJob *job);

@@ -1,41 +1,45 @@
 // Matmul and conv, with their epilogue.
-#include "ref/number.h"
-#include "ref/primitives.h"
-#include "ref/window.h"
+#include "ref/product.h"
 
-// The element of an epilogue's operand that goes with one of the output, whose rows are the
-// row-major places among all axes but the last.
-static Scalar read_operand(const Array *operand, int64_t row, int64_t column) {
+#include "ref/primitives.h"
+
+Scalar read_operand(const Array *operand, int64_t row, int64_t column) {
     int last = operand->rank - 1;
     return number_read(operand,
                        array_offset(operand, 0, last, row) + column * operand->strides[last]);
 }
 
-// Finishes one sum and writes it.
-static void finish(const Call *call, int64_t row, int64_t column, Scalar v) {
+Scalar apply_epilogue(const Call *call, DType dtype, int64_t row, int64_t column, Scalar v) {
     const Epilogue *epilogue = &call->node->attributes.product.epilogue;
-    const Array *y = &call->outputs[0];
     Scalar operands[EPILOGUE_END] = {0};
-    operands[EPILOGUE_SCALE] = number_of_int(y->dtype, 1);
-    operands[EPILOGUE_GATE] = number_of_int(y->dtype, 1);
+    operands[EPILOGUE_SCALE] = number_of_int(dtype, 1);
+    operands[EPILOGUE_GATE] = number_of_int(dtype, 1);
     for (int i = EPILOGUE_SCALE; i < EPILOGUE_END; i++) {
         if (is_present(&call->inputs[i])) {
             operands[i] = read_operand(&call->inputs[i], row, column);
         }
     }
-    v = number_apply(SCALAR_MUL, y->dtype, v, operands[EPILOGUE_SCALE]);
-    v = number_apply(SCALAR_ADD, y->dtype, v, operands[EPILOGUE_BIAS]);
-    v = number_apply(SCALAR_ADD, y->dtype, v, operands[EPILOGUE_RESIDUAL]);
+    v = number_apply(SCALAR_MUL, dtype, v, operands[EPILOGUE_SCALE]);
+    v = number_apply(SCALAR_ADD, dtype, v, operands[EPILOGUE_BIAS]);
+    v = number_apply(SCALAR_ADD, dtype, v, operands[EPILOGUE_RESIDUAL]);
     if (epilogue->clamps) {
-        v = number_apply(SCALAR_MAX, y->dtype, v, (Scalar){.f64 = epilogue->low});
-        v = number_apply(SCALAR_MIN, y->dtype, v, (Scalar){.f64 = epilogue->high});
+        v = number_apply(SCALAR_MAX, dtype, v, (Scalar){.f64 = epilogue->low});
+        v = number_apply(SCALAR_MIN, dtype, v, (Scalar){.f64 = epilogue->high});
     }
     if (epilogue->activates) {
-        v = number_apply(epilogue->activation, y->dtype, v, operands[EPILOGUE_SLOPE]);
+        v = number_apply(epilogue->activation, dtype, v, operands[EPILOGUE_SLOPE]);
     }
-    v = number_apply(SCALAR_MUL, y->dtype, v, operands[EPILOGUE_GATE]);
-    v = number_apply(SCALAR_ADD, y->dtype, v, operands[EPILOGUE_SKIP]);
+    v = number_apply(SCALAR_MUL, dtype, v, operands[EPILOGUE_GATE]);
+    return number_apply(SCALAR_ADD, dtype, v, operands[EPILOGUE_SKIP]);
+}
+
+void write_result(const Call *call, int64_t row, int64_t column, Scalar v) {
+    const Array *y = &call->outputs[0];
     number_write(y, line_offset(line_along(y, y->rank - 1, row), column), v);
+}
+
+static void finish(const Call *call, int64_t row, int64_t column, Scalar v) {
+    write_result(call, row, column, apply_epilogue(call, call->outputs[0].dtype, row, column, v));
 }
 
 bool ref_matmul(const RefJob *job) {
@@ -55,9 +59,8 @@ bool ref_matmul(const RefJob *job) {
     return true;
 }
 
-// Moves `offset` to the input pixel under one tap, numbered row-major. False if that is padding.
-static bool locate_tap(const Array *x, const Window *window, const WindowSpan *spans, int64_t tap,
-                       int64_t *offset) {
+bool locate_tap(const Array *x, const Window *window, const WindowSpan *spans, int64_t tap,
+                int64_t *offset) {
     for (int axis = window->rank - 1; axis >= 0; axis--) {
         int64_t position = spans[axis].start + tap % window->kernel[axis] * window->dilation[axis];
         if (position < 0 || position >= x->sizes[1 + axis]) {

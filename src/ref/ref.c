@@ -89,6 +89,10 @@ static const struct {
     [PRIMITIVE_RECURRENT] = {.run = ref_recurrent,
                              .scratch_size = ref_recurrent_scratch,
                              .runs_when_empty = true},
+    [PRIMITIVE_INTEGER_MATMUL] = {.run = ref_integer_matmul},
+    [PRIMITIVE_INTEGER_CONV] = {.run = ref_integer_conv},
+    [PRIMITIVE_NARROW_MATMUL] = {.run = ref_narrow_matmul},
+    [PRIMITIVE_BYTE_POOL] = {.run = ref_pool},
     [PRIMITIVE_HOST] = {.run = ref_host, .runs_when_empty = true},
 };
 

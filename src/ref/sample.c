@@ -1,4 +1,5 @@
 // Pool and resample.
+#include "ir/quantized_math.h"
 #include "ref/number.h"
 #include "ref/primitives.h"
 #include "ref/window.h"
@@ -58,6 +59,17 @@ static Scalar pool_window(PoolKind kind, const Covered *covered, int64_t channel
     return number_apply(SCALAR_DIV, dtype, total, number_of_int(dtype, divisor));
 }
 
+static Scalar pool_result(const Node *node, const Covered *covered, int64_t channel_offset) {
+    PoolKind kind = node->attributes.pool.kind;
+    if (node->primitive == PRIMITIVE_POOL || kind == POOL_MAX) {
+        return pool_window(kind, covered, channel_offset);
+    }
+    int64_t count = array_count(&covered->elements);
+    return (Scalar){.i64 = average_bytes(pool_window(POOL_SUM, covered, channel_offset).i64, count,
+                                         kind == POOL_AVERAGE ? count : covered->padded_count,
+                                         node->attributes.pool.from, node->attributes.pool.to)};
+}
+
 // The place of the first element that equals `maximum`, or -1 if the window covers none.
 static int64_t find_place(const Covered *covered, int64_t channel_offset, Scalar maximum) {
     DType dtype = covered->elements.dtype;
@@ -80,7 +92,7 @@ bool ref_pool(const RefJob *job) {
         Line results = line_along(y, last, pixel);
         for (int64_t channel = 0; channel < y->sizes[last]; channel++) {
             int64_t channel_offset = channel * call->inputs[0].strides[last];
-            Scalar result = pool_window(call->node->attributes.pool.kind, &covered, channel_offset);
+            Scalar result = pool_result(call->node, &covered, channel_offset);
             number_write(y, line_offset(results, channel), result);
             if (call->node->output_count > 1) {
                 Line places = line_along(&call->outputs[1], last, pixel);

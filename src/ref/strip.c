@@ -1,5 +1,6 @@
 #include "ref/strip.h"
 
+#include "ir/quantized_math.h"
 #include "ir/scalar_math.h"
 
 // Defines the loop for one class. It is inlined with a constant operation, so that the operation is
@@ -27,10 +28,32 @@ DEFINE_LOOP(loop_i32, int32_t, scalar_i32)
 DEFINE_LOOP(loop_i64, int64_t, scalar_i64)
 DEFINE_LOOP(loop_u64, uint64_t, scalar_u64)
 
+static void quantize_all(int64_t count, const void *const operands[3], int32_t *to) {
+    const float *numbers = operands[0];
+    const int32_t *zeros = operands[1];
+    const float *scales = operands[2];
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = quantize_number(numbers[i], (Quantizer){scales[i], zeros[i]});
+    }
+}
+
+static void dequantize_all(int64_t count, const void *const operands[3], float *to) {
+    const int32_t *codes = operands[0];
+    const int32_t *zeros = operands[1];
+    const float *scales = operands[2];
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = dequantize_number(codes[i], (Quantizer){scales[i], zeros[i]});
+    }
+}
+
 // The domain drops the loops that no program can reach.
 ALWAYS_INLINE void loop(ScalarOp op, ScalarDomain domain, Arithmetic arithmetic, int64_t count,
                         const void *const operands[3], void *to) {
-    if (domain != DOMAIN_BITS && arithmetic == ARITHMETIC_F32) {
+    if (op == SCALAR_QUANTIZE) {
+        quantize_all(count, operands, to);
+    } else if (op == SCALAR_DEQUANTIZE) {
+        dequantize_all(count, operands, to);
+    } else if (domain != DOMAIN_BITS && arithmetic == ARITHMETIC_F32) {
         loop_f32(op, count, operands, to);
     } else if (domain != DOMAIN_BITS && arithmetic == ARITHMETIC_F64) {
         loop_f64(op, count, operands, to);

@@ -17,8 +17,11 @@ static double multiply_adds(const Call *call) {
     const Array *output = &call->outputs[0];
     switch (call->node->primitive) {
     case PRIMITIVE_MATMUL:
+    case PRIMITIVE_INTEGER_MATMUL:
+    case PRIMITIVE_NARROW_MATMUL:
         return (double)array_count(output) * (double)inputs[0].sizes[inputs[0].rank - 1];
     case PRIMITIVE_CONV:
+    case PRIMITIVE_INTEGER_CONV:
         return (double)array_count(output) * (double)array_span(&inputs[1], 1, inputs[1].rank);
     case PRIMITIVE_ATTENTION: {
         int last = output->rank - 1;

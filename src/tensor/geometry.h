@@ -19,6 +19,13 @@ typedef struct Geometry {
     int64_t batch_stride;
 } Geometry;
 
+// Rows that are evenly spaced, as the pixels of one line.
+static inline Geometry geometry_of_rows(int64_t rows, int64_t stride) {
+    Geometry line = {1,         {1, 1, rows}, {1, 1, rows},   {1, 1, 1}, {1, 1, 1},
+                     {1, 1, 1}, {0},          {0, 0, stride}, 0};
+    return line;
+}
+
 // Counts through positions in row-major order. False when it has come round.
 ALWAYS_INLINE bool next_position(int64_t *position, const int64_t *sizes) {
     for (int axis = IMAGE_AXES - 1; axis >= 0; axis--) {

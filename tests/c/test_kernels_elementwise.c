@@ -34,7 +34,7 @@ static void build_operation(Trial *trial, Ir *ir, const void *settings) {
 
 static void every_float_operation(void **state) {
     (void)state;
-    for (ScalarOp op = SCALAR_NEG; op < SCALAR_OP_COUNT; op++) {
+    for (ScalarOp op = SCALAR_NEG; op <= SCALAR_SELECT; op++) {
         if (scalar_op_info(op)->domain != DOMAIN_BITS) {
             compare_kernels(build_operation, &op, ON_BOTH("map"), 5e-7);
         }

@@ -123,39 +123,6 @@ static void products_and_reductions(void **state) {
     }
 }
 
-typedef struct IntegerCase {
-    int64_t width; // of the image, and the rows of a matrix
-    int64_t channels;
-    int64_t filters;
-    int64_t groups;
-} IntegerCase;
-
-static void build_integer_conv(Trial *trial, Ir *ir, const void *settings) {
-    const IntegerCase *c = settings;
-    Value x = trial_input(trial, TALLOW_INT32, SIZES(2, 5, c->width, c->channels));
-    Value w = trial_input(trial, TALLOW_INT32, SIZES(c->filters, 3, 2, c->channels / c->groups));
-    Value bias = trial_input(trial, TALLOW_INT32, SIZES(c->filters));
-    const Padding padding = {{ir_int(ir, 1), ir_int(ir, 2)}, {ir_int(ir, 1), ir_int(ir, 0)}, false};
-    const Window window = {2, {3, 2}, {2, 1}, {1, 2}};
-    trial_strided_output(trial, ir_conv(ir, x, w, bias, &window, &padding, c->groups));
-}
-
-static void build_integer_matmul(Trial *trial, Ir *ir, const void *settings) {
-    const IntegerCase *c = settings;
-    Value a = trial_input(trial, TALLOW_INT32, SIZES(2, 1, c->width, c->channels));
-    Value b = trial_input(trial, TALLOW_INT32, SIZES(c->groups, c->filters, c->channels));
-    trial_strided_output(trial, ir_matmul(ir, a, ir_move_axis(ir, b, 1, 2), NULL));
-}
-
-static void int32_products_on_odd_sizes(void **state) {
-    (void)state;
-    const IntegerCase cases[] = {{1, 1, 1, 1}, {9, 19, 19, 19}, {4, 6, 51, 3}, {25, 40, 70, 1}};
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        compare_kernels(build_integer_conv, &cases[i], (Expected){"integer conv", NULL}, 0);
-        compare_kernels(build_integer_matmul, &cases[i], (Expected){"integer gemm", NULL}, 0);
-    }
-}
-
 static void build_doubles(Trial *trial, Ir *ir, const void *settings) {
     (void)settings;
     Value x = trial_input(trial, TALLOW_FLOAT64, SIZES(2, 35, 41));
@@ -179,7 +146,6 @@ int main(void) {
         cmocka_unit_test(every_operation_in_every_type),
         cmocka_unit_test(every_cast),
         cmocka_unit_test(products_and_reductions),
-        cmocka_unit_test(int32_products_on_odd_sizes),
         cmocka_unit_test(float64_keeps_its_accuracy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,7 @@ PASSES = [
     "shapes",
     "cse",
     "dead-code",
+    "quantized",
     "attention",
     "norms",
     "softmax",
@@ -22,6 +23,7 @@ PASSES = [
     "layout",
     "batchnorm",
     "epilogues",
+    "requantize",
     "siblings",
     "elementwise",
 ]

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/common.cuh"
+#include "ir/quantized_math.h"
 
 // As if stored in `dtype` and loaded again.
 DEVICE Scalar narrowed(DType dtype, Scalar scalar) {
@@ -74,6 +75,14 @@ template <class Load> DEVICE Scalar interpret(const Instruction *code, int lengt
             results[i] = instruction.constant;
         } else if (op == SCALAR_SELECT) {
             results[i] = results[operands[results[operands[0]].i32 ? 1 : 2]];
+        } else if (op == SCALAR_QUANTIZE || op == SCALAR_DEQUANTIZE) {
+            Scalar x = results[operands[0]];
+            Quantizer quantizer = {results[operands[2]].f32, results[operands[1]].i32};
+            if (op == SCALAR_QUANTIZE) {
+                results[i].i32 = quantize_number(x.f32, quantizer);
+            } else {
+                results[i].f32 = dequantize_number(x.i32, quantizer);
+            }
         } else {
             DType from = (DType)code[operands[0]].dtype;
             Scalar a = results[operands[0]];

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "ir/layout.h"
+#include "ir/quantized.h"
 #include "lower/ops/families.h"
 #include "lower/ops/packing.h"
 #include "lower/ops/quantization.h"
@@ -52,31 +53,66 @@ static Value shaped_input(Lowering *l, int index, const Shape *shape) {
     return ir_reshape(ir, x, shape);
 }
 
-// For each column and block.
-static Quantization block_parameters(Lowering *l, Sym columns, Sym blocks, int bits) {
+// The weights as they are given, as matrices with a row for each column of the product.
+typedef struct BlockWeights {
+    NarrowWeights narrow;
+    int bits;
+} BlockWeights;
+
+static Value half_or_single(Ir *ir, Value x) {
+    return x->dtype == TALLOW_BFLOAT16 ? ir_cast(ir, x, TALLOW_FLOAT32) : x;
+}
+
+static BlockWeights read_weights(Lowering *l, Sym columns, Sym depth) {
+    enum { INT8_ACCURACY = 4 };
     Ir *ir = l->ir;
-    Value scales = shaped_input(l, SCALES, SHAPE(columns, blocks));
-    Value given = input(l, ZERO_POINTS);
-    if (given && dtype_is_float(given->dtype)) {
-        return (Quantization){scales, shaped_input(l, ZERO_POINTS, &scales->shape)};
+    int bits = read_bits(l);
+    int64_t size = int_attribute(l, "block_size");
+    if (size < CHAR_BIT || size > INT32_MAX || size % CHAR_BIT != 0) {
+        ir_fail(ir, "block_size is %" PRId64 "; expected a multiple of 8", size);
+        size = CHAR_BIT;
     }
-    given =
-        given ? shaped_input(l, ZERO_POINTS, SHAPE(columns, bytes_for(ir, blocks, bits))) : NULL;
-    return (Quantization){scales, unpacked_zero_points(ir, given, scales, bits)};
+    Sym blocks = sym_ceil_div(depth, ir_int(ir, size));
+    NarrowWeights weights = {
+        .codes = shaped_input(l, B, SHAPE(columns, sym_mul_int(blocks, size * bits / CHAR_BIT))),
+        .blocks = {size, 1 << (bits - 1), bits < CHAR_BIT,
+                   int_attribute(l, "accuracy_level") == INT8_ACCURACY}};
+    weights.scales = half_or_single(ir, shaped_input(l, SCALES, SHAPE(columns, blocks)));
+    Value zeros = input(l, ZERO_POINTS);
+    if (zeros) {
+        Sym width = dtype_is_float(zeros->dtype) ? blocks : bytes_for(ir, blocks, bits);
+        weights.zeros = half_or_single(ir, shaped_input(l, ZERO_POINTS, SHAPE(columns, width)));
+    }
+    return (BlockWeights){weights, bits};
+}
+
+static bool is_stored(Value x) {
+    Array array;
+    int64_t offset = 0;
+    return !x || ir_constant_layout(x, &array, &offset);
+}
+
+static bool can_stay_narrow(Lowering *l, const BlockWeights *weights) {
+    const NarrowWeights *narrow = &weights->narrow;
+    return !l->ir->stopped && weights->bits > 2 && !input(l, GROUP_INDICES) &&
+           narrow->codes->dtype == TALLOW_UINT8 && is_stored(narrow->codes) &&
+           is_stored(narrow->scales) && is_stored(narrow->zeros) &&
+           (!narrow->zeros || narrow->zeros->dtype == TALLOW_UINT8 ||
+            dtype_is_float(narrow->zeros->dtype));
 }
 
 // float32[columns, depth]
-static Value dequantized_weights(Lowering *l, Sym columns, Sym depth) {
+static Value dequantized_weights(Lowering *l, const BlockWeights *given, Sym depth) {
     Ir *ir = l->ir;
-    int bits = read_bits(l);
-    int64_t block_size = int_attribute(l, "block_size");
-    if (block_size < CHAR_BIT || block_size > INT32_MAX || block_size % CHAR_BIT != 0) {
-        return ir_fail(ir, "block_size is %" PRId64 "; expected a multiple of 8", block_size);
-    }
-    Sym blocks = sym_ceil_div(depth, ir_int(ir, block_size));
-    Sym block_bytes = ir_int(ir, block_size * bits / CHAR_BIT);
-    Value bytes = shaped_input(l, B, SHAPE(columns, blocks, block_bytes));
-    Quantization parameters = block_parameters(l, columns, blocks, bits);
+    int bits = given->bits;
+    Value scales = given->narrow.scales;
+    Value zeros = given->narrow.zeros;
+    Quantization parameters = {scales, zeros && dtype_is_float(zeros->dtype)
+                                           ? zeros
+                                           : unpacked_zero_points(ir, zeros, scales, bits)};
+    Sym block_bytes = ir_int(ir, given->narrow.blocks.size * bits / CHAR_BIT);
+    Value bytes = ir_reshape(ir, given->narrow.codes,
+                             SHAPE(ir_size(ir, scales, 0), ir_size(ir, scales, 1), block_bytes));
     Sym zero = ir_int(ir, 0);
     if (input(l, GROUP_INDICES)) {
         expect_rank(l, GROUP_INDICES, 1, 1);
@@ -93,7 +129,26 @@ static Value dequantized_weights(Lowering *l, Sym columns, Sym depth) {
     return ir_narrow(ir, weights, 1, zero, depth);
 }
 
-// accuracy_level is the least accuracy that will do, so float32 meets every level.
+// `weights` is float32[columns, depth].
+static Value times_wide_weights(Lowering *l, Value a, Value weights) {
+    return ir_matmul(l->ir, a, ir_move_axis(l->ir, weights, 0, 1), wide_input(l, BIAS));
+}
+
+static Value times_weights(Lowering *l, Value a, Sym columns, Sym depth) {
+    Ir *ir = l->ir;
+    // Empty weights stand for a projection that is left out.
+    Sym is_empty = sym_equal(shape_count(ir->syms, &input(l, B)->shape), ir_int(ir, 0));
+    if (sym_is(presume(ir, is_empty), 1)) {
+        return times_wide_weights(l, a, filled(ir, TALLOW_FLOAT32, SHAPE(columns, depth), 0));
+    }
+    BlockWeights weights = read_weights(l, columns, depth);
+    if (!can_stay_narrow(l, &weights)) {
+        return times_wide_weights(l, a, dequantized_weights(l, &weights, depth));
+    }
+    ir_require_equal(ir, ir_size(ir, a, -1), depth, "inner sizes differ");
+    return ir_narrow_matmul(ir, a, &weights.narrow, wide_input(l, BIAS));
+}
+
 static void lower_matmul_nbits(Lowering *l) {
     Ir *ir = l->ir;
     if (int_attribute(l, "weight_prepacked")) {
@@ -106,15 +161,9 @@ static void lower_matmul_nbits(Lowering *l) {
     if (!expect_rank(l, A, 1, MAX_RANK)) {
         return;
     }
-    // Empty weights stand for a projection that is left out.
-    Sym is_empty = sym_equal(shape_count(ir->syms, &input(l, B)->shape), ir_int(ir, 0));
-    Value weights = sym_is(presume(ir, is_empty), 1)
-                        ? filled(ir, TALLOW_FLOAT32, SHAPE(columns, depth), 0)
-                        : dequantized_weights(l, columns, depth);
     Value a = wide_input(l, A);
     bool is_row = a->shape.rank == 1;
-    Value y = ir_matmul(ir, is_row ? ir_unsqueeze(ir, a, 0) : a, ir_move_axis(ir, weights, 0, 1),
-                        wide_input(l, BIAS));
+    Value y = times_weights(l, is_row ? ir_unsqueeze(ir, a, 0) : a, columns, depth);
     narrow_output(l, 0, is_row ? ir_squeeze(ir, y, 0) : y);
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ir/quantized.h"
 #include "lower/ops/cast.h"
 
 Quantization scalar_quantization(Lowering *l, int index) {
@@ -23,37 +24,50 @@ Value centered(Ir *ir, Value x, Value zero_point, DType dtype) {
     return is_number(zero_point, 0) ? x : ir_sub(ir, x, ir_cast(ir, zero_point, dtype));
 }
 
-Value dequantized(Ir *ir, Value x, Quantization quantization) {
+static void require_quantization(Ir *ir, Value x, Quantization quantization) {
     require_broadcast(ir, quantization.scale, &x->shape);
-    return ir_mul(ir, centered(ir, x, quantization.zero_point, TALLOW_FLOAT32),
-                  ir_cast(ir, quantization.scale, TALLOW_FLOAT32));
+    if (quantization.zero_point) {
+        require_broadcast(ir, quantization.zero_point, &x->shape);
+    }
 }
 
-Value rounded_to(Ir *ir, Value scaled, Value zero_point, DType dtype) {
+static bool is_small_integer(Value x) {
+    return dtype_arithmetic(x->dtype) == ARITHMETIC_I32;
+}
+
+Value dequantized(Ir *ir, Value x, Quantization quantization) {
+    require_quantization(ir, x, quantization);
+    Value zero_point = quantization.zero_point;
+    Value scale = ir_cast(ir, quantization.scale, TALLOW_FLOAT32);
+    if (is_small_integer(x) && (!zero_point || is_small_integer(zero_point))) {
+        return ir_dequantize(ir, x, zero_point, scale);
+    }
+    return ir_mul(ir, centered(ir, x, zero_point, TALLOW_FLOAT32), scale);
+}
+
+// Floats that are already divided by their scale, as integers of `dtype`.
+static Value rounded_to(Ir *ir, Value scaled, Value zero_point, DType dtype) {
     Value y = ir_cast(ir, scaled, dtype_widened(scaled->dtype));
     y = ir_unary(ir, SCALAR_ROUND, y);
     if (zero_point) {
-        require_broadcast(ir, zero_point, &y->shape);
         y = ir_add(ir, y, ir_cast(ir, zero_point, y->dtype));
     }
     return ir_cast(ir, clamped_to_type(ir, y, dtype), dtype);
 }
 
 Value quantized(Ir *ir, Value x, Quantization quantization, DType dtype) {
-    return rounded_to(ir, ir_div(ir, x, quantization.scale), quantization.zero_point, dtype);
-}
-
-static Value extreme(Ir *ir, Value x, Reduction kind) {
-    return ir_reshape(ir, ir_reduce(ir, x, kind, axis_range(0, x->shape.rank).set), &(Shape){0});
+    require_quantization(ir, x, quantization);
+    Value zero_point = quantization.zero_point;
+    if (is_byte_type(dtype) && (!zero_point || zero_point->dtype == dtype) &&
+        x->dtype == TALLOW_FLOAT32 && quantization.scale->dtype == TALLOW_FLOAT32) {
+        return ir_quantize(ir, x, zero_point, quantization.scale, dtype);
+    }
+    return rounded_to(ir, ir_div(ir, x, quantization.scale), zero_point, dtype);
 }
 
 Quantization dynamic_quantization(Ir *ir, Value x) {
-    Value least = at_most(ir, extreme(ir, x, REDUCE_MIN), 0);
-    Value range = ir_sub(ir, at_least(ir, extreme(ir, x, REDUCE_MAX), 0), least);
-    Value scale = ir_select(ir, is_equal_to(ir, range, 0), ir_scalar_like(ir, x, 1),
-                            ir_div(ir, range, ir_scalar_like(ir, x, UINT8_MAX)));
-    Value zero = ir_div(ir, ir_unary(ir, SCALAR_NEG, least), scale);
-    return (Quantization){scale, rounded_to(ir, zero, NULL, TALLOW_UINT8)};
+    ValuePair quantizer = ir_dynamic_quantizer(ir, x);
+    return (Quantization){quantizer.first, quantizer.second};
 }
 
 // ---- Blocks ----

@@ -1,7 +1,4 @@
 // The arithmetic that all quantized operators share.
-//
-// Each step starts by casting its quantized operand to 32 bits. That is more growth than constant
-// folding allows, so large quantized weights stay narrow, and a pass finds them under that cast.
 #pragma once
 
 #include "lower/lowering.h"
@@ -24,11 +21,8 @@ Value centered(Ir *ir, Value x, Value zero_point, DType dtype);
 // The numbers that x stands for, in float32.
 Value dequantized(Ir *ir, Value x, Quantization quantization);
 
-// Floats that are already divided by their scale, as integers of `dtype`: rounded to even, moved
-// by the zero point, which may be NULL, and saturated.
-Value rounded_to(Ir *ir, Value scaled, Value zero_point, DType dtype);
-
-// The integers that stand for the floats x.
+// The integers that stand for the floats x: divided by the scale, rounded to even, moved by the
+// zero point, and saturated.
 Value quantized(Ir *ir, Value x, Quantization quantization, DType dtype);
 
 // What spreads the range of x, widened to include zero, over that of uint8.

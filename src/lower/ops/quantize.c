@@ -78,14 +78,15 @@ static void lower_quantize(Lowering *l) {
     Operands operands = read_operands(l);
     DType dtype = quantized_type(l);
     DType precision = division_type(l);
-    Value scale = operands.quantization.scale;
+    Value x = ir_cast(ir, operands.x, precision);
+    Value scale = ir_cast(ir, operands.quantization.scale, precision);
     Value zero_point = operands.quantization.zero_point;
-    require_broadcast(ir, scale, &operands.x->shape);
-    Value y = ir_div(ir, ir_cast(ir, operands.x, precision), ir_cast(ir, scale, precision));
     if (dtype_is_integer(dtype)) {
-        output_in_shape(l, &operands, rounded_to(ir, y, zero_point, dtype));
+        output_in_shape(l, &operands, quantized(ir, x, (Quantization){scale, zero_point}, dtype));
         return;
     }
+    require_broadcast(ir, scale, &x->shape);
+    Value y = ir_div(ir, x, scale);
     if (zero_point) {
         require_broadcast(ir, zero_point, &y->shape);
         y = ir_add(ir, y, ir_cast(ir, zero_point, precision));

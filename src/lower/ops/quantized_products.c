@@ -1,9 +1,12 @@
-// Matrix products and convolutions of 8-bit operands. Each is an int32 product of its operands less
-// their zero points, so its sums are exact, and then arithmetic in float32.
+// Matrix products and convolutions of 8-bit operands. Each is an integer product, whose sums are
+// exact, and then arithmetic in float32, which the optimizer moves into the product's epilogue.
+#include "ir/layout.h"
+#include "ir/quantized.h"
 #include "lower/ops/cast.h"
 #include "lower/ops/families.h"
 #include "lower/ops/microsoft_attention.h"
 #include "lower/ops/quantization.h"
+#include "lower/ops/window.h"
 
 // The inputs of QLinearMatMul and QLinearConv. QGemm's first six are the same.
 enum { A, A_SCALE, A_ZERO_POINT, B, B_SCALE, B_ZERO_POINT, Y_SCALE, Y_ZERO_POINT, CONV_BIAS };
@@ -23,19 +26,18 @@ static Value per_column(Lowering *l, int index, int b) {
     return input(l, b)->shape.rank == 1 ? scalar_input(l, index) : input(l, index);
 }
 
-// The same for a convolution's weights, ready to broadcast to `rank` axes of which the first are
-// the output channels.
-static Value per_filter(Lowering *l, int index, int rank) {
-    Value parameter = input(l, index);
-    return parameter && expect_rank(l, index, 0, 1) ? append_axes(l->ir, parameter, rank)
-                                                    : parameter;
-}
-
 static Value summand(Ir *ir, Value x, Value zero_point) {
     return centered(ir, x, zero_point, dtype_is_float(x->dtype) ? TALLOW_FLOAT32 : TALLOW_INT32);
 }
 
-static Value matmul_sums(Lowering *l, Value a, Value a_zero_point, Value b, Value b_zero_point) {
+// Whether a zero point is absent, or is known to have one element.
+static bool is_single(Ir *ir, Value zero_point) {
+    return !zero_point || sym_is(shape_count(ir->syms, &zero_point->shape), 1);
+}
+
+// What an integer product cannot take: float8 types, a vector on the right, and zero points that
+// vary from row to row or from matrix to matrix.
+static Value widened_matmul(Lowering *l, Value a, Value a_zero_point, Value b, Value b_zero_point) {
     Ir *ir = l->ir;
     Value operands[] = {summand(ir, a, a_zero_point), summand(ir, b, b_zero_point)};
     // Integers that meet a float8 type are summed as floats.
@@ -45,14 +47,27 @@ static Value matmul_sums(Lowering *l, Value a, Value a_zero_point, Value b, Valu
     return lower_on(l, "MatMul", operands, COUNT_OF(operands));
 }
 
-// Input `w` is the weights, and the zero points are given by their inputs' numbers too.
-static Value conv_sums(Lowering *l, int x_zero_point, int w, int w_zero_point, Value bias) {
-    Value operands[] = {
-        summand(l->ir, input(l, 0), scalar_input(l, x_zero_point)),
-        summand(l->ir, input(l, w), per_filter(l, w_zero_point, input(l, w)->shape.rank)),
-        bias,
-    };
-    return lower_on(l, "Conv", operands, COUNT_OF(operands));
+static Value with_bias(Ir *ir, Value y, Value bias) {
+    if (!bias) {
+        return y;
+    }
+    require_broadcast(ir, bias, &y->shape);
+    return ir_add(ir, y, ir_cast(ir, bias, y->dtype));
+}
+
+static Value matmul_sums(Lowering *l, Value a, Value b, IntegerTerms terms) {
+    Ir *ir = l->ir;
+    if (!is_byte_type(a->dtype) || !is_byte_type(b->dtype) || a->shape.rank < 1 ||
+        b->shape.rank < 2 || !is_single(ir, terms.a_zero) ||
+        (terms.b_zero && terms.b_zero->shape.rank > 1)) {
+        return with_bias(ir, widened_matmul(l, a, terms.a_zero, b, terms.b_zero), terms.offset);
+    }
+    Value late_offset = terms.offset && terms.offset->shape.rank > 1 ? terms.offset : NULL;
+    terms.offset = late_offset ? NULL : terms.offset;
+    terms.a_zero = terms.a_zero ? ir_reshape(ir, terms.a_zero, &(Shape){0}) : NULL;
+    bool is_row = a->shape.rank == 1;
+    Value sums = ir_integer_matmul(ir, is_row ? ir_unsqueeze(ir, a, 0) : a, b, &terms);
+    return with_bias(ir, is_row ? ir_squeeze(ir, sums, -2) : sums, late_offset);
 }
 
 static Value float_product(Ir *ir, Value a, Value b) {
@@ -60,7 +75,8 @@ static Value float_product(Ir *ir, Value a, Value b) {
 }
 
 static Value scaled_sums(Ir *ir, Value sums, Value scale) {
-    return dequantized(ir, sums, (Quantization){scale, NULL});
+    require_broadcast(ir, scale, &sums->shape);
+    return float_product(ir, sums, scale);
 }
 
 // Sums of this scale as elements of the output.
@@ -68,7 +84,8 @@ static Value requantized(Ir *ir, Value sums, Value scale, Quantization y) {
     DType dtype = y.zero_point->dtype;
     Value scaled = scaled_sums(ir, sums, ir_div(ir, scale, ir_cast(ir, y.scale, TALLOW_FLOAT32)));
     if (dtype_is_integer(dtype)) {
-        return rounded_to(ir, scaled, y.zero_point, dtype);
+        Quantization unscaled = {ir_scalar_like(ir, scaled, 1), y.zero_point};
+        return quantized(ir, scaled, unscaled, dtype);
     }
     return cast_number(ir, ir_add(ir, scaled, ir_cast(ir, y.zero_point, TALLOW_FLOAT32)), dtype,
                        true);
@@ -76,23 +93,32 @@ static Value requantized(Ir *ir, Value sums, Value scale, Quantization y) {
 
 // ---- The standard's ----
 
-enum { INTEGER_A, INTEGER_B, INTEGER_A_ZERO_POINT, INTEGER_B_ZERO_POINT };
+// The inputs of MatMulInteger and ConvInteger. Only QLinearConv gives the last.
+enum { LEFT_BYTES, RIGHT_BYTES, LEFT_ZERO, RIGHT_ZERO, SUM_BIAS };
 
 static void lower_matmul_integer(Lowering *l) {
-    Value a_zero_point = per_row(l, INTEGER_A_ZERO_POINT);
-    Value b_zero_point = per_column(l, INTEGER_B_ZERO_POINT, INTEGER_B);
-    output(l, 0,
-           matmul_sums(l, input(l, INTEGER_A), a_zero_point, input(l, INTEGER_B), b_zero_point));
+    IntegerTerms terms = {per_row(l, LEFT_ZERO), per_column(l, RIGHT_ZERO, RIGHT_BYTES), NULL};
+    output(l, 0, matmul_sums(l, input(l, LEFT_BYTES), input(l, RIGHT_BYTES), terms));
 }
 
 static void lower_conv_integer(Lowering *l) {
-    output(l, 0, conv_sums(l, INTEGER_A_ZERO_POINT, INTEGER_B, INTEGER_B_ZERO_POINT, NULL));
+    Ir *ir = l->ir;
+    Window window;
+    if (!read_window(l, &window) || (input(l, RIGHT_ZERO) && !expect_rank(l, RIGHT_ZERO, 0, 1))) {
+        return;
+    }
+    Padding padding = read_padding(l, &window);
+    IntegerTerms terms = {scalar_input(l, LEFT_ZERO), input(l, RIGHT_ZERO), input(l, SUM_BIAS)};
+    Value x = channels_last(ir, input(l, LEFT_BYTES));
+    Value w = channels_last(ir, input(l, RIGHT_BYTES));
+    Value y = ir_integer_conv(ir, x, w, &terms, &window, &padding, int_attribute(l, "group"));
+    output(l, 0, channels_first(ir, y));
 }
 
 static void lower_qlinear_matmul(Lowering *l) {
     Ir *ir = l->ir;
-    Value sums = matmul_sums(l, input(l, A), per_row(l, A_ZERO_POINT), input(l, B),
-                             per_column(l, B_ZERO_POINT, B));
+    IntegerTerms terms = {per_row(l, A_ZERO_POINT), per_column(l, B_ZERO_POINT, B), NULL};
+    Value sums = matmul_sums(l, input(l, A), input(l, B), terms);
     // The product with a vector has no axis of columns.
     Value a_scale = per_row(l, A_SCALE);
     if (input(l, B)->shape.rank == 1 && a_scale->shape.rank > 0) {
@@ -105,28 +131,28 @@ static void lower_qlinear_matmul(Lowering *l) {
 
 static void lower_qlinear_conv(Lowering *l) {
     Ir *ir = l->ir;
-    Value sums = conv_sums(l, A_ZERO_POINT, B, B_ZERO_POINT, input(l, CONV_BIAS));
-    Value scale =
-        float_product(ir, scalar_input(l, A_SCALE), per_filter(l, B_SCALE, sums->shape.rank - 1));
+    if (!expect_rank(l, B, 1, MAX_RANK) || !expect_rank(l, B_ZERO_POINT, 0, 1) ||
+        !expect_rank(l, B_SCALE, 0, 1)) {
+        return;
+    }
+    expect_shape(l, CONV_BIAS, SHAPE(ir_size(ir, input(l, B), 0)));
+    Value operands[] = {input(l, A), input(l, B), scalar_input(l, A_ZERO_POINT),
+                        input(l, B_ZERO_POINT), input(l, CONV_BIAS)};
+    Value sums = lower_on(l, "ConvInteger", operands, COUNT_OF(operands));
+    Value scale = float_product(ir, scalar_input(l, A_SCALE),
+                                append_axes(ir, input(l, B_SCALE), sums->shape.rank - 1));
     Quantization y = scalar_quantization(l, Y_SCALE);
     output(l, 0, requantized(ir, sums, scale, y));
 }
 
 // ---- ONNX Runtime's ----
 
-static Value with_bias(Ir *ir, Value y, Value bias) {
-    if (!bias) {
-        return y;
-    }
-    require_broadcast(ir, bias, &y->shape);
-    return ir_add(ir, y, ir_cast(ir, bias, y->dtype));
-}
-
 static void lower_matmul_integer_to_float(Lowering *l) {
     enum { LEFT, RIGHT, LEFT_SCALE, RIGHT_SCALE, LEFT_ZERO_POINT, RIGHT_ZERO_POINT, BIAS };
     Ir *ir = l->ir;
-    Value sums = matmul_sums(l, input(l, LEFT), per_row(l, LEFT_ZERO_POINT), input(l, RIGHT),
-                             per_column(l, RIGHT_ZERO_POINT, RIGHT));
+    IntegerTerms terms = {per_row(l, LEFT_ZERO_POINT), per_column(l, RIGHT_ZERO_POINT, RIGHT),
+                          NULL};
+    Value sums = matmul_sums(l, input(l, LEFT), input(l, RIGHT), terms);
     // The fusion that makes this operator may give the scales in either order.
     Value y = scaled_sums(ir, sums, float_product(ir, input(l, LEFT_SCALE), input(l, RIGHT_SCALE)));
     output(l, 0, ir_cast(ir, with_bias(ir, y, input(l, BIAS)), input(l, LEFT_SCALE)->dtype));
@@ -136,8 +162,9 @@ static void lower_dynamic_quantize_matmul(Lowering *l) {
     enum { LEFT, RIGHT, RIGHT_SCALE, RIGHT_ZERO_POINT, BIAS };
     Ir *ir = l->ir;
     Quantization left = dynamic_quantization(ir, input(l, LEFT));
-    Value sums = matmul_sums(l, quantized(ir, input(l, LEFT), left, TALLOW_UINT8), left.zero_point,
-                             input(l, RIGHT), per_column(l, RIGHT_ZERO_POINT, RIGHT));
+    IntegerTerms terms = {left.zero_point, per_column(l, RIGHT_ZERO_POINT, RIGHT), NULL};
+    Value sums =
+        matmul_sums(l, quantized(ir, input(l, LEFT), left, TALLOW_UINT8), input(l, RIGHT), terms);
     Value scale = float_product(ir, left.scale, per_column(l, RIGHT_SCALE, RIGHT));
     output(l, 0, with_bias(ir, scaled_sums(ir, sums, scale), input(l, BIAS)));
 }
@@ -153,8 +180,8 @@ static void lower_qgemm(Lowering *l) {
     Ir *ir = l->ir;
     Value a = gemm_operand(l, A, "transA");
     Value b = gemm_operand(l, B, "transB");
-    Value sums = matmul_sums(l, a, scalar_input(l, A_ZERO_POINT), b, input(l, B_ZERO_POINT));
-    sums = with_bias(ir, sums, input(l, BIAS));
+    IntegerTerms terms = {scalar_input(l, A_ZERO_POINT), input(l, B_ZERO_POINT), input(l, BIAS)};
+    Value sums = matmul_sums(l, a, b, terms);
     Value scale = float_product(
         ir, times(ir, scalar_input(l, A_SCALE), float_attribute(l, "alpha")), input(l, B_SCALE));
     Quantization y = scalar_quantization(l, OUTPUT_SCALE);
@@ -172,8 +199,8 @@ static void lower_qattention(Lowering *l) {
     Ir *ir = l->ir;
     expect_rank(l, X, 3, 3);
     expect_rank(l, W, 2, 2);
-    Value sums = matmul_sums(l, input(l, X), scalar_input(l, X_ZERO_POINT), input(l, W),
-                             input(l, W_ZERO_POINT));
+    IntegerTerms terms = {scalar_input(l, X_ZERO_POINT), input(l, W_ZERO_POINT), NULL};
+    Value sums = matmul_sums(l, input(l, X), input(l, W), terms);
     Value scale = float_product(ir, scalar_input(l, X_SCALE), input(l, W_SCALE));
     Value projections = with_bias(ir, scaled_sums(ir, sums, scale), input(l, BIAS));
     attend_projections(l, ir_cast(ir, projections, input(l, BIAS)->dtype), input(l, MASK), PAST,

@@ -268,6 +268,7 @@ static bool compare_guarded(void *context, Error *error) {
         if (!cpu_open(&cpu, isa, thread_counts[i % COUNT_OF(thread_counts)], error)) {
             continue; // this processor lacks it
         }
+        cpu_choose_dots(&cpu, cpu.threads > 1); // so that both ways are tested
         const char *where =
             text_format(&trial->arena, "%s\n%s, %d threads", text_string(&text), isa, cpu.threads);
         Outcome got = run_on(trial, graph, &cpu.device);

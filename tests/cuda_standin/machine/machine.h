@@ -129,7 +129,7 @@ uint32_t machine_live_threads(Thread *thread);
 _Noreturn void machine_trap(Thread *thread, const char *text);
 
 typedef enum Shuffle { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX } Shuffle;
-typedef enum Format { FORMAT_TF32, FORMAT_F16, FORMAT_BF16 } Format;
+typedef enum Format { FORMAT_TF32, FORMAT_F16, FORMAT_BF16, FORMAT_U8_BY_S8 } Format;
 
 void machine_order_warp(Warp *warp);
 // Slots (value, lane, clamp) become (value, in range).

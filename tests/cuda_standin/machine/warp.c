@@ -175,11 +175,38 @@ MACHINE_INLINE void multiply_add(Warp *warp, Format format, int steps, const uin
     }
 }
 
+// The same layout, with four bytes of the inner index in each register. Sums wrap.
+static void multiply_add_bytes(Warp *warp, int steps, const uint8_t *slots) {
+    const uint8_t *a = slots + ACCUMULATOR_WORDS;
+    const uint8_t *b = a + 2 * (ptrdiff_t)steps;
+    const uint8_t *c = b + steps;
+    uint32_t sums[ACCUMULATOR_WORDS][WARP_SIZE];
+    for (int word = 0; word < ACCUMULATOR_WORDS; word++) {
+        for (int lane = 0; lane < WARP_SIZE; lane++) {
+            ptrdiff_t row = lane - lane % GROUP_SIZE;
+            ptrdiff_t column = (ptrdiff_t)(2 * (lane % GROUP_SIZE) + word % 2) * GROUP_SIZE;
+            sums[word][lane] = warp->slots[c[word]][lane];
+            for (ptrdiff_t step = 0; step < steps; step++) {
+                const uint8_t *left = (const uint8_t *)&warp->slots[a[2 * step + word / 2]][row];
+                const int8_t *right = (const int8_t *)&warp->slots[b[step]][column];
+                for (size_t k = 0; k < GROUP_SIZE * sizeof(uint32_t); k++) {
+                    sums[word][lane] += (uint32_t)(left[k] * right[k]);
+                }
+            }
+        }
+    }
+    for (int word = 0; word < ACCUMULATOR_WORDS; word++) {
+        memcpy(warp->slots[slots[word]], sums[word], sizeof(sums[word]));
+    }
+}
+
 void machine_mma(Warp *warp, uint32_t lanes, Format format, int steps, const uint8_t *slots) {
     require_whole_warp(warp, lanes);
     // A constant format in each call lets the compiler vectorise the decoding.
     if (format == FORMAT_TF32) {
         multiply_add(warp, FORMAT_TF32, steps, slots);
+    } else if (format == FORMAT_U8_BY_S8) {
+        multiply_add_bytes(warp, steps, slots);
     } else if (format == FORMAT_F16) {
         multiply_add(warp, FORMAT_F16, steps, slots);
     } else {

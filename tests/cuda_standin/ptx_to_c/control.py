@@ -9,7 +9,7 @@ from .syntax import Instruction, PtxError, Variable, elements
 
 SLOT_COUNT = 256  # As in machine.h.
 MMA_WORDS = 14  # The most registers that one mma names.
-MMA_STEPS = {("tf32", "4"): 1, ("tf32", "8"): 2} | {
+MMA_STEPS = {("tf32", "4"): 1, ("tf32", "8"): 2, ("u8_by_s8", "32"): 2} | {
     (format_, depth): steps for format_ in ("f16", "bf16") for depth, steps in [("8", 1), ("16", 2)]
 }
 REDUCTIONS = {
@@ -177,10 +177,11 @@ def take_run(emitter: Emitter, opcode: str) -> list[list[str]]:
     return run
 
 
+@instruction(r"mma\.sync\.aligned\.m16n8k(32)\.row\.col\.s32\.(u8\.s8)\.s32")
 @instruction(r"mma\.sync\.aligned\.m16n8k(4|8|16)\.row\.col\.f32\.(tf32|f16|bf16)\.\2\.f32")
 def multiply_matrices(emitter: Emitter, match: re.Match[str], operands: list[str]) -> str:
     """A run of these is one meeting, since switching fibers costs more than the arithmetic."""
-    depth, format_ = match.groups()
+    depth, format_ = match[1], match[2].replace(".", "_by_")
     steps = MMA_STEPS[format_, depth]
     emitter.require(75 if (format_, depth) == ("f16", "8") else 80)
     slots: dict[str, int] = {}

@@ -1,0 +1,22 @@
+// Questions about quantized values, for the passes that fuse them.
+#pragma once
+
+#include "opt/match.h"
+
+// The operands of a QUANTIZE or DEQUANTIZE map.
+enum { QUANTIZED_VALUE, QUANTIZED_ZERO, QUANTIZED_SCALE };
+
+// Whether x is a map of `op`, one of those two, by one constant quantizer. A signed zero is given
+// as that of the unsigned twin.
+bool match_quantizer(Value x, ScalarOp op, Quantizer *quantizer);
+
+static inline bool quantizers_equal(Quantizer a, Quantizer b) {
+    return a.scale == b.scale && a.zero == b.zero;
+}
+
+static inline bool is_integer_product(Value x) {
+    return is_primitive(x, PRIMITIVE_INTEGER_MATMUL) || is_primitive(x, PRIMITIVE_INTEGER_CONV);
+}
+
+// A draft that would copy a node of the new graph.
+Draft draft_again(Ir *ir, const Node *node);

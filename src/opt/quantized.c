@@ -1,0 +1,297 @@
+// The "quantized" pass: a float32 product of dequantized operands becomes an integer product, and
+// one of float32 by narrow weights a narrow product. Dynamic quantization joins its product.
+#include "ir/quantized.h"
+
+#include "ir/layout.h"
+#include "ir/quantized_math.h"
+#include "opt/match_quantized.h"
+#include "opt/passes.h"
+#include "opt/strided.h"
+
+// A sum of so many products of two bytes cannot wrap.
+enum { DEEPEST_EXACT_SUM = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
+
+// ---- Dequantized operands ----
+
+// A view of a DEQUANTIZE map.
+typedef struct Dequantized {
+    Value map;
+    Layout layout; // over the map
+    Value codes;   // under the same view
+} Dequantized;
+
+static bool match_dequantized(Ir *ir, Value x, Dequantized *found) {
+    found->map = view_source(ir->syms, x, &found->layout);
+    if (single_op(found->map) != SCALAR_DEQUANTIZE) {
+        return false;
+    }
+    Value codes = operand(found->map, QUANTIZED_VALUE);
+    if (dtype_size(codes->dtype) != 1 || !shape_equal(&codes->shape, &found->map->shape) ||
+        operand(found->map, QUANTIZED_ZERO)->dtype != codes->dtype) {
+        return false;
+    }
+    found->codes = ir_view(ir, codes, &found->layout);
+    return !is_poison(found->codes);
+}
+
+// The map's scale or zero for each place along `axes` of the view, which are listed in the order
+// that the result has. NULL if it varies along another axis.
+static Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count) {
+    const Shape *whole = &x->map->shape;
+    Strided parameter = strided_of(ir, operand(x->map, index), whole->rank);
+    for (int axis = 0; axis < whole->rank; axis++) {
+        if (!axis_varies(&parameter.layout, axis)) {
+            parameter.layout.strides[axis] = ir_int(ir, 0);
+        }
+    }
+    parameter.layout.shape = *whole;
+    Layout viewed;
+    if (!layout_compose(ir->syms, &parameter.layout, &x->layout, &viewed)) {
+        return NULL;
+    }
+    parameter.layout = (Layout){.shape.rank = count, .offset = viewed.offset};
+    for (int i = 0; i < count; i++) {
+        parameter.layout.shape.sizes[i] = viewed.shape.sizes[axes[i]];
+        parameter.layout.strides[i] = viewed.strides[axes[i]];
+        viewed.strides[axes[i]] = ir_int(ir, 0);
+    }
+    for (int axis = 0; axis < viewed.shape.rank; axis++) {
+        if (axis_varies(&viewed, axis)) {
+            return NULL;
+        }
+    }
+    return strided_build(ir, &parameter);
+}
+
+static bool is_per_tensor(Value map) {
+    return operand(map, QUANTIZED_ZERO)->shape.rank == 0 &&
+           operand(map, QUANTIZED_SCALE)->shape.rank == 0;
+}
+
+// ---- Integer products ----
+
+static bool cannot_wrap(Ir *ir, const Node *node) {
+    const Shape *b = &node->inputs[1]->shape;
+    Sym depth = node->primitive == PRIMITIVE_CONV ? shape_span(ir->syms, b, 1, b->rank)
+                                                  : b->sizes[b->rank - 2];
+    int64_t terms = 0;
+    return sym_is_constant(depth, &terms) && terms <= DEEPEST_EXACT_SUM;
+}
+
+// Between two activations, the float32 product is faster than packing one of them as weights.
+static bool make_integer_product(Rewriter *r, const Node *node) {
+    Ir *ir = r->ir;
+    Draft product = rewriter_draft(r, node);
+    Dequantized a;
+    Dequantized b;
+    if (!match_dequantized(ir, product.inputs[0], &a) || !is_byte_type(a.codes->dtype) ||
+        !is_per_tensor(a.map) || !match_dequantized(ir, product.inputs[1], &b) ||
+        !is_byte_type(b.codes->dtype) || !is_constant(b.codes) || !cannot_wrap(ir, node)) {
+        return false;
+    }
+    bool is_conv = node->primitive == PRIMITIVE_CONV;
+    int axis = is_conv ? 0 : b.codes->shape.rank - 1;
+    Value scales = parameter_along(ir, &b, QUANTIZED_SCALE, &axis, 1);
+    IntegerTerms terms = {operand(a.map, QUANTIZED_ZERO),
+                          parameter_along(ir, &b, QUANTIZED_ZERO, &axis, 1), NULL};
+    if (!scales || !terms.b_zero) {
+        return false;
+    }
+    Value inputs[INTEGER_END] = {a.codes, b.codes, [EPILOGUE_BIAS] = product.inputs[EPILOGUE_BIAS]};
+    inputs[EPILOGUE_SCALE] = ir_mul(ir, operand(a.map, QUANTIZED_SCALE), scales);
+    ir_integer_inputs(ir, inputs, &terms, ir_size(ir, b.codes, axis));
+    product.inputs = inputs;
+    product.input_count = INTEGER_END;
+    Primitive primitive = is_conv ? PRIMITIVE_INTEGER_CONV : PRIMITIVE_INTEGER_MATMUL;
+    return rewriter_replace(r, node, rewriter_build_as(r, &product, primitive, TALLOW_FLOAT32));
+}
+
+// ---- Narrow products ----
+
+static bool is_stored(Value x) {
+    Array array;
+    int64_t offset = 0;
+    return x && ir_constant_layout(x, &array, &offset);
+}
+
+// Whether the matrix has one scale and one zero in each block of this many rows.
+static bool match_blocks(Ir *ir, Dequantized b, int64_t depth, int64_t size,
+                         NarrowWeights *weights) {
+    if (size < 1 || depth % size != 0 || (size < depth && size % BLOCK_SIZE_MULTIPLE != 0)) {
+        return false;
+    }
+    const Shape split = {3, {ir_int(ir, depth / size), ir_int(ir, size), b.layout.shape.sizes[1]}};
+    const Layout whole = b.layout;
+    const int axes[] = {2, 0};
+    if (!layout_reshape(ir->syms, &whole, &split, &b.layout)) {
+        return false;
+    }
+    weights->scales = parameter_along(ir, &b, QUANTIZED_SCALE, axes, COUNT_OF(axes));
+    weights->zeros = parameter_along(ir, &b, QUANTIZED_ZERO, axes, COUNT_OF(axes));
+    if (!is_stored(weights->scales) || !is_stored(weights->zeros)) {
+        return false;
+    }
+    double zero = 0;
+    if (ir_constant_scalar(weights->zeros, &zero)) {
+        weights->zeros = NULL;
+    }
+    weights->blocks = (Blocks){.size = round_up(size, BLOCK_SIZE_MULTIPLE), .zero = (int32_t)zero};
+    return true;
+}
+
+// A dequantization by blocks has them as an axis of its own.
+static bool match_quantized_weights(Ir *ir, Value b, int64_t depth, NarrowWeights *weights) {
+    Dequantized found;
+    if (!match_dequantized(ir, b, &found) || !dtype_is_integer(found.codes->dtype) ||
+        dtype_bits(found.codes->dtype) < NIBBLE_BITS) {
+        return false;
+    }
+    weights->codes = ir_move_axis(ir, found.codes, 0, 1);
+    bool is_matched = match_blocks(ir, found, depth, depth, weights);
+    for (int axis = 0; !is_matched && axis < found.map->shape.rank; axis++) {
+        int64_t size = 0;
+        is_matched = sym_is_constant(found.map->shape.sizes[axis], &size) &&
+                     match_blocks(ir, found, depth, size, weights);
+    }
+    return is_matched;
+}
+
+static bool match_half_weights(Ir *ir, Value b, int64_t depth, NarrowWeights *weights) {
+    Layout layout;
+    Value cast = view_source(ir->syms, b, &layout);
+    if (single_op(cast) != SCALAR_CAST || operand(cast, 0)->dtype != TALLOW_FLOAT16) {
+        return false;
+    }
+    *weights =
+        (NarrowWeights){.codes = ir_move_axis(ir, ir_view(ir, operand(cast, 0), &layout), 0, 1),
+                        .blocks.size = round_up(depth, BLOCK_SIZE_MULTIPLE)};
+    return true;
+}
+
+static bool make_narrow_product(Rewriter *r, const Node *node) {
+    Ir *ir = r->ir;
+    const Value *inputs = rewriter_inputs(r, node);
+    Value b = inputs[1];
+    NarrowWeights weights = {0};
+    int64_t depth = 0;
+    if (b->shape.rank != 2 || !sym_is_constant(b->shape.sizes[0], &depth) || depth == 0 ||
+        (!match_quantized_weights(ir, b, depth, &weights) &&
+         !match_half_weights(ir, b, depth, &weights)) ||
+        !is_stored(weights.codes)) {
+        return false;
+    }
+    Value result = ir_narrow_matmul(ir, inputs[0], &weights, inputs[EPILOGUE_BIAS]);
+    ir_add_origins(ir, result, node);
+    return rewriter_replace(r, node, result);
+}
+
+// Only the rows that are asked for are dequantized.
+static bool gather_codes(Rewriter *r, const Node *node) {
+    Ir *ir = r->ir;
+    Draft gather = rewriter_draft(r, node);
+    Dequantized table;
+    if (!match_dequantized(ir, gather.inputs[0], &table) || !is_constant(table.codes) ||
+        !is_per_tensor(table.map)) {
+        return false;
+    }
+    gather.inputs[0] = table.codes;
+    Value codes = rewriter_build_as(r, &gather, PRIMITIVE_GATHER, table.codes->dtype);
+    return rewriter_replace(r, node,
+                            ir_dequantize(ir, codes, operand(table.map, QUANTIZED_ZERO),
+                                          operand(table.map, QUANTIZED_SCALE)));
+}
+
+// ---- Dynamic quantization ----
+
+static bool has_each_element_once(Ir *ir, Value x) {
+    Strided strided = strided_of(ir, x, x->shape.rank);
+    AxisOrder order = physical_order(&strided);
+    strided.layout = permute_layout(&strided.layout, &order);
+    return is_reshape_of_source(ir, &strided);
+}
+
+// If the product's input is quantized dynamically, returns its floats and stores their scale.
+static Value match_dynamic_input(Ir *ir, const Node *product, Value *scale) {
+    Layout layout;
+    Value bytes = view_source(ir->syms, product->inputs[0], &layout);
+    Value zero = product->inputs[INTEGER_A_ZERO];
+    if (single_op(bytes) != SCALAR_QUANTIZE || !zero || single_op(zero) != SCALAR_CAST ||
+        operand(zero, 0) != operand(bytes, QUANTIZED_ZERO) ||
+        !has_each_element_once(ir, product->inputs[0])) {
+        return NULL;
+    }
+    Value x = operand(bytes, QUANTIZED_VALUE);
+    *scale = operand(bytes, QUANTIZED_SCALE);
+    return ir_dynamic_source(ir, *scale, operand(zero, 0)) == x ? ir_view(ir, x, &layout) : NULL;
+}
+
+// The other factor, if `factors` is `scale` times something.
+static Value other_factor(Value factors, Value scale) {
+    for (int side = 0; single_op(factors) == SCALAR_MUL && side < 2; side++) {
+        if (operand(factors, side) == scale) {
+            return operand(factors, 1 - side);
+        }
+    }
+    return NULL;
+}
+
+// float(sums) * (the input's scale * the weights' scale)
+static bool join_dynamic_quantization(Rewriter *r, const Node *node, int side) {
+    Ir *ir = r->ir;
+    Value cast = node->inputs[side];
+    if (single_op(cast) != SCALAR_CAST || !has_one_reader(r, cast) ||
+        !has_one_reader(r, operand(cast, 0)) || !shape_equal(&cast->shape, &node->outputs->shape)) {
+        return false;
+    }
+    Layout layout;
+    Value viewed = rewriter_value(r, operand(cast, 0));
+    Value sums = view_source(ir->syms, viewed, &layout);
+    Value scale = NULL;
+    Value x = is_integer_product(sums) && sums->dtype == TALLOW_INT32
+                  ? match_dynamic_input(ir, sums->node, &scale)
+                  : NULL;
+    Value scales = x ? other_factor(rewriter_value(r, node->inputs[1 - side]), scale) : NULL;
+    if (!scales || scales->shape.rank > 1 ||
+        (sums != viewed && !sym_is(shape_count(ir->syms, &scales->shape), 1))) {
+        return false;
+    }
+    Draft product = draft_again(ir, sums->node);
+    product.inputs[0] = x;
+    product.inputs[INTEGER_A_ZERO] = NULL;
+    product.inputs[EPILOGUE_SCALE] = ir_expand(ir, scales, &(Shape){1, {ir_size(ir, sums, -1)}});
+    Value result = rewriter_build_as(r, &product, sums->node->primitive, TALLOW_FLOAT32);
+    ir_add_origins(ir, result, scale->node);
+    ir_add_origins(ir, result, node);
+    return rewriter_replace(r, node, ir_view(ir, result, &layout));
+}
+
+// ---- The pass ----
+
+void *quantized_plan(const Rewriter *r) {
+    for (int id = 0; id < r->graph->nodes.count; id++) {
+        const Node *node = r->graph->nodes.items[id];
+        ScalarOp op = node->output_count == 1 ? single_op(node->outputs) : SCALAR_OP_COUNT;
+        if (op == SCALAR_QUANTIZE || op == SCALAR_DEQUANTIZE ||
+            (op == SCALAR_CAST && is_constant(node->inputs[0]))) {
+            return (void *)node;
+        }
+    }
+    return NULL;
+}
+
+bool quantized_rule(Rewriter *r, const Node *node) {
+    if (node->outputs[0].dtype != TALLOW_FLOAT32) {
+        return keep_bytes_rule(r, node);
+    }
+    switch (node->primitive) {
+    case PRIMITIVE_CONV:
+        return make_integer_product(r, node);
+    case PRIMITIVE_MATMUL:
+        return make_integer_product(r, node) || make_narrow_product(r, node);
+    case PRIMITIVE_GATHER:
+        return gather_codes(r, node);
+    default:
+        return single_op(node->outputs) == SCALAR_MUL &&
+               (join_dynamic_quantization(r, node, 0) || join_dynamic_quantization(r, node, 1));
+    }
+}
