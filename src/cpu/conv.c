@@ -149,10 +149,10 @@ static void bind_alone(Launch *launch) {
     state->winograd = winograd_plan(cpu, &state->window, &state->weights, false);
     if (state->winograd.size > 0) {
         launch->name = winograd_name(&state->winograd);
+    } else if (partition_in_pairs(cpu, &state->weights, launch->step->data, &state->partition)) {
+        launch->name = state->pointwise ? "pointwise conv, paired" : "direct conv, paired";
     } else if (state->pointwise) {
-        bool paired =
-            partition_in_pairs(cpu, &state->weights, launch->step->data, &state->partition);
-        launch->name = paired ? "pointwise conv, paired" : "pointwise conv";
+        launch->name = "pointwise conv";
     }
     size_t direct = state->partition.seat_size;
     launch->seat_size =

@@ -111,9 +111,11 @@ static int usable_kernels(const Kernels **tables) {
     return count;
 }
 
+// Those of Zen 1 and 2 cannot be fed fast enough.
 static bool has_separate_adders(const Kernels *kernels) {
 #ifdef __x86_64__
-    return kernels == &kernels_avx512 && __builtin_cpu_is("amd");
+    return kernels != &kernels_portable && __builtin_cpu_is("amd") &&
+           !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
 #else
     (void)kernels;
     return false;

@@ -1,42 +1,69 @@
-// Decides when a product is computed by pairing its terms (see kernels/paired.c), and runs it so.
+// Decides when a product is computed by pairing its terms (see kernels/paired.h), and runs it so.
 #include <math.h>
+#include <stdatomic.h>
+#include <string.h>
 
 #include "cpu/product.h"
 
 enum {
-    // Below these, packing the rows costs what pairing saves.
-    FEWEST_TERMS = 96,
-    FEWEST_COLUMNS = 96,
-    FEWEST_ROWS = 24,
-    // Longer, and two panels of weights no longer stay in the second-level cache.
-    MOST_TERMS = 2400,
-    BLOCK_BYTES = 600 << 10,
-    MOST_BLOCK_ROWS = 256,
-    PANEL_STRIPS = 6,
-
+    MOST_BLOCK_ROWS = 160, // that stay in the second-level cache
+    FEWEST_OWN_ROWS = 24,  // with fewer for each thread, threads take different strips
+    CYCLES_PER_TASK = 40000,
 };
+
+// Cycles for one row, as measured on Zen 5.
+static const struct {
+    double product; // for each term and strip
+    double saved;   // by pairing that
+    double packed;  // for each vector of terms
+    double row;
+    double strip;
+    // What a convolution's window adds.
+    double unfolded;
+    double window;
+    double tap;
+} CYCLES = {0.35, 0.12, 3.5, 25, 1.5, 2, 100, 4};
 
 // A column that is this many times weaker or stronger than the rows' scale loses as much accuracy.
 static const float WIDEST_SPREAD = 4;
 
 // It follows the packed weights.
 typedef struct Pairing {
-    float norm;   // typical of the columns; 0 if they are too unlike
-    float sums[]; // for each padded column its own term; then for each its sum of squares
+    float norm;   // typical of a pass over the columns; 0 if they are too unlike
+    float sums[]; // for each padded column its sum of squares; then its own term in each pass
 } Pairing;
 
 static int64_t padded_columns(const Kernels *kernels, const Weights *weights) {
     return round_up(weights->layout.columns, kernels->lanes);
 }
 
+static int64_t pass_count(int64_t terms) {
+    return ceil_div(terms, PAIRED_MOST_TERMS);
+}
+
+static Range pass_terms(int64_t terms, int64_t pass) {
+    const int64_t line = CACHE_LINE / sizeof(float);
+    Range lines = range_piece(ceil_div(terms, line), pass_count(terms), pass);
+    return (Range){lines.first * line, min_i64(lines.end * line, terms)};
+}
+
+static bool pays(const Kernels *kernels, const WeightLayout *layout) {
+    double terms = (double)(layout->taps * layout->depth);
+    double vectors = terms / kernels->lanes;
+    double strips = (double)weights_strips(kernels, layout);
+    double cost = vectors * CYCLES.packed + CYCLES.row + strips * CYCLES.strip;
+    if (layout->taps > 1) {
+        cost += vectors * CYCLES.unfolded + CYCLES.window + (double)layout->taps * CYCLES.tap;
+    }
+    return strips >= 2 && terms * strips * CYCLES.saved > cost;
+}
+
 size_t pairing_bytes(const CpuDevice *cpu, const Weights *weights) {
-    int64_t terms = weights->layout.depth;
-    bool suits = cpu->adds_beside_products && weights->groups == 1 && weights->layout.taps == 1 &&
-                 terms >= FEWEST_TERMS && terms <= MOST_TERMS &&
-                 weights->layout.columns >= FEWEST_COLUMNS;
-    return suits
-               ? sizeof(Pairing) + 2 * (size_t)padded_columns(cpu->kernels, weights) * sizeof(float)
-               : 0;
+    const WeightLayout *layout = &weights->layout;
+    int64_t terms = layout->taps * layout->depth;
+    bool suits = cpu->adds_beside_products && weights->groups == 1 && pays(cpu->kernels, layout);
+    int64_t sums = (1 + pass_count(terms)) * padded_columns(cpu->kernels, weights);
+    return suits ? sizeof(Pairing) + (size_t)sums * sizeof(float) : 0;
 }
 
 static Pairing *pairing_of(const Kernels *kernels, const Weights *weights, const float *packed) {
@@ -44,19 +71,24 @@ static Pairing *pairing_of(const Kernels *kernels, const Weights *weights, const
 }
 
 void pairing_measure(const Kernels *kernels, const Weights *weights, float *packed, Range strips) {
-    int64_t strip_size = weights_strip_size(kernels, &weights->layout);
-    float *terms = pairing_of(kernels, weights, packed)->sums;
-    float *squares = terms + padded_columns(kernels, weights);
+    const int64_t lanes = kernels->lanes;
+    const int64_t terms = weights->layout.taps * weights->layout.depth;
     for (int64_t strip = strips.first; strip < strips.end; strip++) {
-        kernels->pair_weights(packed + strip * strip_size, strip_size / kernels->lanes,
-                              terms + strip * kernels->lanes, squares + strip * kernels->lanes);
+        float *squares = pairing_of(kernels, weights, packed)->sums + strip * lanes;
+        memset(squares, 0, (size_t)lanes * sizeof(float));
+        for (int64_t pass = 0; pass < pass_count(terms); pass++) {
+            Range some = pass_terms(terms, pass);
+            kernels->pair_weights(packed + (strip * terms + some.first) * lanes,
+                                  some.end - some.first,
+                                  squares + (1 + pass) * padded_columns(kernels, weights), squares);
+        }
     }
 }
 
 void pairing_conclude(const Kernels *kernels, const Weights *weights, float *packed) {
     const float weakest_trusted = 0x1p-30F;
     Pairing *pairing = pairing_of(kernels, weights, packed);
-    const float *squares = pairing->sums + padded_columns(kernels, weights);
+    const float *squares = pairing->sums;
     float least = INFINITY;
     float greatest = 0;
     for (int64_t column = 0; column < weights->layout.columns; column++) {
@@ -66,68 +98,105 @@ void pairing_conclude(const Kernels *kernels, const Weights *weights, float *pac
     }
     bool alike = greatest <= least * WIDEST_SPREAD * WIDEST_SPREAD && least >= weakest_trusted &&
                  greatest <= 1 / weakest_trusted;
-    pairing->norm = alike ? sqrtf(least * greatest) : 0;
+    float passes = (float)pass_count(weights->layout.taps * weights->layout.depth);
+    pairing->norm = alike ? sqrtf(least * greatest / passes) : 0;
 }
 
 bool partition_in_pairs(const CpuDevice *cpu, const Weights *weights, const float *packed,
                         Partition *partition) {
     const Kernels *kernels = cpu->kernels;
     int64_t rows = partition->rows;
-    if (!packed || rows < FEWEST_ROWS || pairing_bytes(cpu, weights) == 0 ||
+    if (!packed || rows < PAIRED_FEWEST_ROWS || pairing_bytes(cpu, weights) == 0 ||
         pairing_of(kernels, weights, packed)->norm == 0) {
         return false;
     }
-    int64_t terms = weights->layout.depth;
-    int64_t block = min_i64(BLOCK_BYTES / (terms * (int64_t)sizeof(float)), MOST_BLOCK_ROWS);
-    int64_t shares = partition->by_rows && rows >= 2L * FEWEST_ROWS * partition->threads
-                         ? partition->threads
-                         : 1;
-    partition->row_blocks = min_i64(round_up(ceil_div(rows, block), shares), rows / FEWEST_ROWS);
-    partition->panels = ceil_div(partition->strips, PANEL_STRIPS);
-    partition_evenly(partition);
+    int64_t threads = partition->threads;
+    int64_t shares = partition->by_rows && rows >= FEWEST_OWN_ROWS * threads ? threads : 1;
+    int64_t blocks = round_up(ceil_div(rows, MOST_BLOCK_ROWS), shares);
+    int64_t terms = pass_terms(weights->layout.taps * weights->layout.depth, 0).end;
+    double cycles = (double)(ceil_div(rows, blocks) * terms * partition->strips) * CYCLES.product;
+    int64_t panels = round_up((int64_t)(cycles / CYCLES_PER_TASK) + 1, threads / shares);
+    partition->paired_blocks = blocks;
+    partition->paired_panels = min_i64(panels, partition->strips / 2);
     partition->pairing = pairing_of(kernels, weights, packed);
-    size_t size = kernels->paired_rows_size(ceil_div(rows, partition->row_blocks), terms);
+    size_t size = kernels->paired_rows_size(ceil_div(rows, blocks));
     partition->seat_size = size > partition->seat_size ? size : partition->seat_size;
     return true;
 }
 
 typedef struct Job {
     const Kernels *kernels;
-    Product product;
+    PairedPass pass;
     const Partition *partition;
     Seats seats;
+    atomic_bool failed;
     Held held[POOL_MAX_THREADS];
 } Job;
+
+// Strips are dealt out in twos, and the last panel gets an odd one.
+static Range panel_strips(const Partition *partition, int64_t panel) {
+    Range twos = range_piece(partition->strips / 2, partition->paired_panels, panel);
+    return (Range){2 * twos.first,
+                   panel + 1 < partition->paired_panels ? 2 * twos.end : partition->strips};
+}
+
+// The weights that a seat will probably need after this task: its next task's, or those of its
+// first in the next pass, or the next layer's.
+static const float *upcoming_weights(const Job *job, int64_t index, int seat) {
+    const Partition *partition = job->partition;
+    const Product *product = job->pass.product;
+    Range own =
+        range_piece(partition->paired_blocks * partition->paired_panels, partition->threads, seat);
+    int64_t term = job->pass.terms.first;
+    if (++index == own.end) {
+        index = own.first;
+        term = job->pass.terms.end;
+    }
+    if (term == product->taps * product->depth) {
+        return product->weights + partition->strips * product->strip_stride;
+    }
+    int64_t strip = panel_strips(partition, index % partition->paired_panels).first;
+    return product->weights + strip * product->strip_stride + term * job->kernels->lanes;
+}
 
 static void paired_task(void *context, int64_t index, int seat) {
     Job *job = context;
     const Partition *partition = job->partition;
-    int64_t block = index / partition->panels;
-    Range rows = range_piece(partition->rows, partition->row_blocks, block);
-    Range strips = range_piece(partition->strips, partition->panels, index % partition->panels);
-    float *memory = seat_scratch(job->seats, seat);
-    if (job->held[seat].block != block) {
-        job->held[seat].block = block;
-        job->held[seat].usable = job->kernels->pair_rows(&job->product, rows, memory);
+    int64_t block = index / partition->paired_panels;
+    Range rows = range_piece(partition->rows, partition->paired_blocks, block);
+    void *memory = seat_scratch(job->seats, seat);
+    if (atomic_load_explicit(&job->failed, memory_order_relaxed)) {
+        return;
     }
-    if (job->held[seat].usable) {
-        job->kernels->paired_gemm(&job->product, memory, rows, strips);
-    } else {
-        job->kernels->gemm(&job->product, rows, strips, NULL, memory);
+    if (job->held[seat].block != block && !job->kernels->pair_rows(&job->pass, rows, memory)) {
+        atomic_store_explicit(&job->failed, true, memory_order_relaxed);
+        return;
     }
+    job->held[seat].block = block;
+    job->kernels->paired_gemm(&job->pass, memory, rows,
+                              panel_strips(partition, index % partition->paired_panels),
+                              upcoming_weights(job, index, seat));
 }
 
-void paired_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
+bool paired_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
                 Seats seats) {
+    const int64_t terms = product->taps * product->depth;
     Job job;
     job.kernels = cpu->kernels;
-    job.product = *product;
-    job.product.column_terms = partition->pairing->sums;
-    job.product.column_norm = partition->pairing->norm;
+    job.pass = (PairedPass){.product = product,
+                            .column_terms = partition->pairing->sums,
+                            .column_norm = partition->pairing->norm};
     job.partition = partition;
     job.seats = seats;
-    for (int seat = 0; seat < partition->threads; seat++) {
-        job.held[seat].block = NOTHING_HELD;
+    atomic_init(&job.failed, false);
+    for (int64_t pass = 0; pass < pass_count(terms); pass++) {
+        job.pass.terms = pass_terms(terms, pass);
+        job.pass.column_terms += partition->strips * cpu->kernels->lanes;
+        for (int seat = 0; seat < partition->threads; seat++) {
+            job.held[seat].block = NOTHING_HELD;
+        }
+        pool_run(partition->threads, partition->paired_blocks * partition->paired_panels,
+                 paired_task, &job);
     }
-    pool_run(partition->threads, partition->row_blocks * partition->panels, paired_task, &job);
+    return !atomic_load(&job.failed);
 }

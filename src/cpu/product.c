@@ -137,8 +137,7 @@ static void product_task(void *context, int64_t index, int seat) {
 
 void product_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
                  Seats seats) {
-    if (partition->pairing) {
-        paired_run(cpu, product, partition, seats);
+    if (partition->pairing && paired_run(cpu, product, partition, seats)) {
         return;
     }
     ProductJob job = {cpu->kernels, product, partition, seats};

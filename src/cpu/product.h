@@ -45,6 +45,8 @@ typedef struct Partition {
     int64_t panels;
     bool by_rows;                  // threads take different rows, and not different strips
     const struct Pairing *pairing; // NULL unless terms are paired
+    int64_t paired_blocks;
+    int64_t paired_panels;
     size_t seat_size;
 } Partition;
 
@@ -63,13 +65,12 @@ void product_run(const CpuDevice *cpu, const Product *product, const Partition *
 enum { NOTHING_HELD = -1 };
 typedef struct Held {
     _Alignas(CACHE_LINE) int64_t block;
-    bool usable;
 } Held;
 
 // Adds panels until each thread gets the same number of tasks, if those are few.
 void partition_evenly(Partition *partition);
 
-// ---- Products with paired terms; see kernels/paired.c ----
+// ---- Products with paired terms; see kernels/paired.h ----
 
 // What constant weights need after their packed form, or 0 if they will never be paired. It is
 // filled by measuring every strip and then concluding.
@@ -81,7 +82,8 @@ void pairing_conclude(const Kernels *kernels, const Weights *weights, float *pac
 // constant.
 bool partition_in_pairs(const CpuDevice *cpu, const Weights *weights, const float *packed,
                         Partition *partition);
-void paired_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
+// False if a row could not be paired; all must then be computed again, plainly.
+bool paired_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
                 Seats seats);
 
 // The address of one matrix of a batch. `array` broadcasts to the leading axes of `like`.

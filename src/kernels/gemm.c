@@ -58,10 +58,7 @@ ALWAYS_INLINE void compute_tile(const Tile *tile, int64_t repeat, Prefetch *pref
             strip[r] = sums[r][s];
         }
         if (tile->resumes) {
-            const float *out = sink_address(sink, row, column);
-            UNROLLED for (int r = 0; r < rows; r++) {
-                strip[r] += vec_load_part(out + r * sink->out_stride, lanes);
-            }
+            sink_resume(sink, strip, rows, row, column, lanes);
         }
         sink_store(sink, strip, rows, rows, row, column, lanes);
     }
@@ -304,10 +301,7 @@ static void compute_pass(const Product *product, const Pass *pass, Range rows, R
     int64_t length = pass->runs * pass->run_length;
     bool last = start + length == product->taps * product->depth;
     const Sink *sink = &product->sink;
-    const Sink partial = {.out = sink->out,
-                          .out_stride = sink->out_stride,
-                          .first_row = sink->first_row,
-                          .columns = sink->columns};
+    const Sink partial = sink_of_partial_sums(sink);
     Tile tile = {.pointers = pass->pointers,
                  .weights = product->weights + panel.first * product->strip_stride + start * LANES,
                  .strip_stride = product->strip_stride,

@@ -19,12 +19,14 @@ typedef void GemmKernel(const Product *product, Range rows, Range strips, const 
                         void *scratch);
 typedef size_t GemmScratchSize(int64_t taps);
 
-// A product with no window, its terms paired, for at least 24 rows; see paired.c. The weights' sums
-// are found once for each strip. Packing rows fails if one is not finite, or is extreme.
+// A product with its terms paired; see paired.h. The weights' sums are found once for each strip
+// and pass, and added to `squares`. Packing rows fails if one is not finite, or is extreme. At
+// least two strips are computed at a time, while two more are fetched from `upcoming`.
 typedef void PairWeightsKernel(const float *strip, int64_t length, float *products, float *squares);
-typedef size_t PairedRowsSize(int64_t rows, int64_t length);
-typedef bool PairRowsKernel(const Product *product, Range rows, float *memory);
-typedef void PairedGemmKernel(const Product *product, float *memory, Range rows, Range strips);
+typedef size_t PairedRowsSize(int64_t rows);
+typedef bool PairRowsKernel(const PairedPass *pass, Range rows, void *memory);
+typedef void PairedGemmKernel(const PairedPass *pass, const void *memory, Range rows, Range strips,
+                              const float *upcoming);
 
 // A 2-D convolution whose groups each make `depth` channels from the same `depth`, which divides
 // the lanes: 1 if it is depthwise. `lines` counts rows of pixels through the whole batch.

@@ -75,10 +75,17 @@ typedef struct Product {
     const float *weights;
     int64_t strip_stride;
     Sink sink;
-    // For the paired kernels.
-    const float *column_terms;
-    float column_norm;
 } Product;
+
+enum { PAIRED_MOST_TERMS = 1024, PAIRED_FEWEST_ROWS = 14 };
+
+// Some of the terms of a product, counted through its taps and depth, to be paired; see paired.h.
+typedef struct PairedPass {
+    const Product *product;
+    Range terms;
+    const float *column_terms; // the sum of the products of each column's pairs
+    float column_norm;
+} PairedPass;
 
 // Weights before packing, at any alignment. Strides count floats.
 typedef struct WeightLayout {

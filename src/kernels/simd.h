@@ -97,6 +97,17 @@ ALWAYS_INLINE Vec vec_settled(Vec v) {
     return v;
 }
 
+// sum + a * b, in the sum's own register. In a long unrolled loop GCC would otherwise pass the sums
+// from register to register, and the moves take the place of arithmetic.
+ALWAYS_INLINE Vec vec_accumulate(Vec sum, Vec a, Vec b) {
+#if defined(SIMD_AVX512) || defined(SIMD_AVX2)
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return vec_settled(vec_fma(a, b, sum));
+#endif
+}
+
 // The same address, of which the compiler knows nothing. It would otherwise work out all that it
 // can before a short loop, and keep the results on the stack.
 ALWAYS_INLINE const void *opaque(const void *address) {
@@ -153,6 +164,17 @@ ALWAYS_INLINE void vec_transpose(Vec rows[LANES]) {
             rows[i] = zipped[i];
         }
     }
+}
+
+// Lane i is the sum of the lanes of rows[i]. The rows are overwritten.
+ALWAYS_INLINE Vec vec_sums(Vec rows[LANES]) {
+    UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++) {
+        const int half = LANES >> round;
+        UNROLLED for (int i = 0; i < half; i++) {
+            rows[i] = vec_zip_low(rows[i], rows[i + half]) + vec_zip_high(rows[i], rows[i + half]);
+        }
+    }
+    return rows[0];
 }
 
 // The sum and the maximum of the lanes. The maximum may miss a NaN.

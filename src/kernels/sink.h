@@ -10,6 +10,23 @@ ALWAYS_INLINE float *sink_address(const Sink *sink, int64_t row, int64_t column)
     return sink->out + (row - sink->first_row) * sink->out_stride + column;
 }
 
+// For a sum that takes several passes: all but the last leave their part in the output, through
+// this sink, and all but the first resume from there.
+ALWAYS_INLINE Sink sink_of_partial_sums(const Sink *sink) {
+    return (Sink){.out = sink->out,
+                  .out_stride = sink->out_stride,
+                  .first_row = sink->first_row,
+                  .columns = sink->columns};
+}
+
+ALWAYS_INLINE void sink_resume(const Sink *sink, Vec *sums, int count, int64_t row, int64_t column,
+                               int lanes) {
+    const float *out = sink_address(sink, row, column);
+    UNROLLED for (int r = 0; r < count; r++) {
+        sums[r] += vec_load_part(out + r * sink->out_stride, lanes);
+    }
+}
+
 // Applies the early stages to one vector of columns of `count` consecutive rows, and stores it.
 // `count` is a constant; only the first `stored` rows exist.
 ALWAYS_INLINE void sink_store(const Sink *sink, Vec *sums, int count, int stored, int64_t row,

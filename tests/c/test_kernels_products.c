@@ -103,6 +103,35 @@ static void matmul_blocks_and_passes(void **state) {
     }
 }
 
+// Where terms are paired, these reach each shape of tile and each remainder of the depth.
+static void every_paired_shape(void **state) {
+    (void)state;
+    for (int64_t m = 14; m <= 21; m++) {
+        MatmulCase c = {m, 95 + m, 83 + 8 * m, m % 2, false, {ALL_STAGES, SCALAR_LEAKY, true}};
+        compare_kernels(build_matmul, &c, gemm_for(&c), TOLERANCE);
+    }
+}
+
+static void build_uneven_rows(Trial *trial, Ir *ir, const void *settings) {
+    enum { ROWS = 50, DEPTH = 1100 };
+    Value a = trial_input(trial, TALLOW_FLOAT32, SIZES(ROWS, DEPTH));
+    float *last_row = (float *)trial_data(trial, a) + (ROWS - 1) * DEPTH;
+    for (int k = DEPTH / 3; k < DEPTH; k++) {
+        last_row[k] *= *(const float *)settings;
+    }
+    Value y = ir_matmul(ir, a, trial_weights(trial, SIZES(DEPTH, 112)), NULL);
+    trial_output(trial, ir_narrow(ir, y, 0, ir_int(ir, 0), ir_int(ir, ROWS - 1)));
+    trial_output(trial, ir_narrow(ir, y, 0, ir_int(ir, ROWS - 1), ir_int(ir, 1)));
+}
+
+static void one_row_may_be_unlike_the_rest(void **state) {
+    (void)state;
+    const float factors[] = {0, 1e-25F, 1e-6F, 1e6F, 1e25F, NAN};
+    for (int i = 0; i < COUNT_OF(factors); i++) {
+        compare_kernels(build_uneven_rows, &factors[i], (Expected){"gemm", NULL}, TOLERANCE);
+    }
+}
+
 static void every_activation(void **state) {
     (void)state;
     const ScalarOp ops[] = {SCALAR_SIGMOID, SCALAR_TANH,      SCALAR_SILU,
@@ -185,6 +214,8 @@ static void convolutions(void **state) {
         {"direct", 1, 6, 12, 6, {9, 11}, SQUARE(3, 1, 1), 1, 1, false, plain, 0},
         {"direct", 1, 301, 21, 1, {7, 19}, SQUARE(3, 2, 1), 1, 1, true, full, 0},
         {"direct", 2, 13, 101, 1, {9, 11}, SQUARE(3, 2, 1), 1, 1, false, full, 0},
+        {"direct", 2, 131, 170, 1, {7, 12}, SQUARE(3, 2, 1), 1, 2, false, full, 0},
+        {"direct", 1, 144, 130, 1, {6, 7}, SQUARE(3, 1, 2), 2, 1, false, plain, 0},
         {"direct", 1, 1601, 5, 1, {3, 4}, SQUARE(2, 1, 1), 1, 0, false, full, 0},
         {"direct", 2, 1, 35, 1, {2101}, {1, {1700}, {31}, {1}}, 5, 9, true, plain, 0},
         {"direct",
@@ -353,10 +384,16 @@ static void attention(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_tile_shape), cmocka_unit_test(matmul_blocks_and_passes),
-        cmocka_unit_test(every_activation), cmocka_unit_test(batches_broadcast),
-        cmocka_unit_test(convolutions),     cmocka_unit_test(every_winograd_plan),
-        cmocka_unit_test(attention),        cmocka_unit_test(aligned_and_deep_convolutions),
+        cmocka_unit_test(every_tile_shape),
+        cmocka_unit_test(every_paired_shape),
+        cmocka_unit_test(one_row_may_be_unlike_the_rest),
+        cmocka_unit_test(matmul_blocks_and_passes),
+        cmocka_unit_test(every_activation),
+        cmocka_unit_test(batches_broadcast),
+        cmocka_unit_test(convolutions),
+        cmocka_unit_test(every_winograd_plan),
+        cmocka_unit_test(attention),
+        cmocka_unit_test(aligned_and_deep_convolutions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
