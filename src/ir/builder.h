@@ -210,6 +210,9 @@ Value ir_binary(Ir *ir, ScalarOp op, Value a, Value b);
 Value ir_select(Ir *ir, Value condition, Value if_true, Value if_false);
 Value ir_cast(Ir *ir, Value x, DType dtype);
 
+// x in the type that dtype_widened() gives; NULL stays NULL.
+Value ir_widen(Ir *ir, Value x);
+
 Value ir_add(Ir *ir, Value a, Value b);
 Value ir_sub(Ir *ir, Value a, Value b);
 Value ir_mul(Ir *ir, Value a, Value b);

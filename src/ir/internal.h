@@ -66,9 +66,6 @@ struct IntegerTerms;
 Value ir_add_integer_product(Ir *ir, NodeSpec spec, const Shape *shape,
                              const struct IntegerTerms *terms);
 
-// x in the type that dtype_widened() gives; NULL stays NULL.
-Value ir_widen(Ir *ir, Value x);
-
 // Adds a node that computes on its inputs widened, of which there are EPILOGUE_END at most, and
 // casts its result back to the type of the first.
 Value ir_add_widened(Ir *ir, NodeSpec spec, const Shape *shape);

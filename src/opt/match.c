@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/layout.h"
+#include "ir/primitives.h"
 
 enum { MAX_UNIFORM_BYTES = 16384 };
 
@@ -27,6 +28,10 @@ ScalarOp single_op(Value x) {
         }
     }
     return last->op;
+}
+
+bool is_product(const Node *node) {
+    return has_epilogue(node->primitive) || node->primitive == PRIMITIVE_ATTENTION;
 }
 
 static Value under_view(Value x) {

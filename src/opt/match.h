@@ -14,6 +14,9 @@ static inline Value operand(Value x, int index) {
 // The operation of a map that applies just one to its operands in order; else SCALAR_OP_COUNT.
 ScalarOp single_op(Value x);
 
+// Whether the node is a matmul, a conv or an attention, in any form.
+bool is_product(const Node *node);
+
 // Whether x is a constant or a view of one.
 bool is_constant(Value x);
 

@@ -10,6 +10,7 @@
 typedef enum Stage {
     STAGE_NONE = -1, // not a rule
     STAGE_QUANTIZED,
+    STAGE_HALVES,
     STAGE_RECOGNISE,
     STAGE_LAYOUT,
     STAGE_EPILOGUES,
@@ -34,6 +35,7 @@ static const Pass PASSES[] = {
     [PASS_CSE] = {"cse", STAGE_NONE, NULL, NULL},
     [PASS_DEAD_CODE] = {"dead-code", STAGE_NONE, NULL, NULL},
     [PASS_QUANTIZED] = {"quantized", STAGE_QUANTIZED, quantized_rule, quantized_plan},
+    {"halves", STAGE_HALVES, halves_rule, halves_plan},
     {"attention", STAGE_RECOGNISE, attention_rule, NULL},
     {"norms", STAGE_RECOGNISE, norms_rule, NULL},
     {"softmax", STAGE_RECOGNISE, softmax_rule, NULL},

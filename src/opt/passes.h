@@ -6,6 +6,9 @@
 Planner quantized_plan;
 Rule quantized_rule;
 
+Planner halves_plan;
+Rule halves_rule;
+
 Rule attention_rule;
 Rule norms_rule;
 Rule softmax_rule;

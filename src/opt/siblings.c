@@ -144,11 +144,6 @@ static Blob *join_weights(const Family *family) {
     return blob_join(&(BlobJoin){parts, family->count, first.transposed ? 1 : first.depth});
 }
 
-static bool is_product(const Node *node) {
-    return node->primitive == PRIMITIVE_MATMUL || node->primitive == PRIMITIVE_CONV ||
-           node->primitive == PRIMITIVE_ATTENTION;
-}
-
 // The plan is the family of each node, by id. Matmuls merge only if no other product comes between
 // them: a result that is made early holds memory, and has left the cache when it is needed.
 void *siblings_plan(const Rewriter *r) {
