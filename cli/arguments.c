@@ -105,7 +105,41 @@ static bool set_top(Arguments *arguments, const char *name, const char *value) {
     return parse_sizes(value, &arguments->top_steps, 1) == 1 || expected(name, value, "a count");
 }
 
+static bool set_against(Arguments *arguments, const char *name, const char *value) {
+    const char *equals = strchr(value, '=');
+    if (!equals) {
+        return expected(name, value, "a setting and its value, such as device=cuda");
+    }
+    char *setting = text_format("%.*s", (int)(equals - value), value);
+    bool set = succeeded(tallow_options_set(arguments->reference_options, setting, equals + 1));
+    free(setting);
+    return set;
+}
+
+static bool set_tolerance(Arguments *arguments, const char *name, const char *value) {
+    return (parse_reals(value, &arguments->tolerance, 1) == 1 && arguments->tolerance >= 0) ||
+           expected(name, value, "a number of 0 or more");
+}
+
+static bool set_first(Arguments *arguments, const char *name, const char *value) {
+    return parse_sizes(value, &arguments->first, 1) == 1 || expected(name, value, "a count");
+}
+
+static bool set_json(Arguments *arguments, const char *name, const char *value) {
+    (void)name;
+    (void)value;
+    arguments->json = true;
+    return true;
+}
+
 static const Option OPTIONS[] = {
+    {"against", 0, "NAME=VALUE", OPTIONS_COMPARE, set_against,
+     "a setting of the reference, such as device=cuda; repeatable"},
+    {"tolerance", 0, "ERROR", OPTIONS_COMPARE, set_tolerance,
+     "default 1e-4, or 5e-3 with fast or with narrow numbers"},
+    {"first", 0, "COUNT", OPTIONS_COMPARE, set_first,
+     "list this many values that drift (default 10)"},
+    {"json", 0, NULL, OPTIONS_COMPARE, set_json, "print every value compared, as JSON"},
     {"output", 'o', "FOLDER", OPTIONS_OUTPUT, set_output, "save each output there as a .npy file"},
     {"shape", 's', "NAME=SIZES", OPTIONS_SHAPE, add_shape,
      "an input's shape, such as image=1x3x480x640; repeatable"},
@@ -124,6 +158,7 @@ static const Option OPTIONS[] = {
      "threads to use (default 0: all usable cores)"},
     {"device", 0, "DEVICE", OPTIONS_SESSION, set_session_option,
      "cpu, cuda, cuda:N or auto (default: TALLOW_DEVICE, else auto)"},
+    {"precision", 0, "PRECISION", OPTIONS_SESSION, set_session_option, "f32 (default) or fast"},
     {"isa", 0, "SET", OPTIONS_SESSION, set_session_option,
      "auto (default), avx512, avx2, portable or reference"},
     {"disable", 0, "PASSES", OPTIONS_SESSION, set_session_option,
@@ -194,8 +229,13 @@ bool arguments_parse(int count, char **words, unsigned groups, Arguments *argume
         .shapes = allocate((size_t)count, sizeof *arguments->shapes),
         .seconds = DEFAULT_SECONDS,
         .top_steps = -1,
+        .tolerance = TALLOW_DEFAULT_TOLERANCE,
+        .first = -1,
     };
-    if (!succeeded(tallow_options_create(&arguments->session_options))) {
+    if (!succeeded(tallow_options_create(&arguments->session_options)) ||
+        !succeeded(tallow_options_create(&arguments->reference_options)) ||
+        !succeeded(tallow_options_set(arguments->reference_options, "device", "cpu")) ||
+        !succeeded(tallow_options_set(arguments->reference_options, "disable", "all"))) {
         return false;
     }
     Grammar grammar = grammar_of(groups);
@@ -222,6 +262,7 @@ void arguments_release(Arguments *arguments) {
     free(arguments->shapes);
     free(arguments->inputs);
     tallow_options_release(arguments->session_options);
+    tallow_options_release(arguments->reference_options);
 }
 
 void arguments_print_options(unsigned groups) {

@@ -11,6 +11,7 @@ typedef enum OptionGroup {
     OPTIONS_SHAPE = 8,
     OPTIONS_OUTPUT = 16,
     OPTIONS_TIMING = 32,
+    OPTIONS_COMPARE = 64,
 } OptionGroup;
 
 typedef struct NamedShape {
@@ -32,6 +33,10 @@ typedef struct Arguments {
     int64_t runs;              // 0 to run for `seconds`
     double seconds;
     int64_t top_steps; // -1 for all steps, in order
+    tallow_options *reference_options;
+    double tolerance;
+    int64_t first; // how many drifting values to list; -1 if not given
+    bool json;
 } Arguments;
 
 // `words[0]` is the command's name and `groups` a set of OptionGroup. Release `arguments` even on

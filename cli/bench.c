@@ -106,7 +106,7 @@ static void print_summary(const tallow_session *session, const Inputs *inputs, T
     table_print(&table);
 }
 
-static bool bench(const Arguments *arguments) {
+static ExitStatus bench(const Arguments *arguments) {
     tallow_session *session = NULL;
     Inputs inputs = {0};
     Timings timings = {0};
@@ -121,7 +121,7 @@ static bool bench(const Arguments *arguments) {
     free(timings.runs);
     inputs_release(&inputs);
     tallow_session_release(session);
-    return done;
+    return status_of(done);
 }
 
 const Command BENCH_COMMAND = {

@@ -2,11 +2,11 @@
 #include "command.h"
 #include "terminal.h"
 
-static bool list_devices(const Arguments *arguments) {
+static ExitStatus list_devices(const Arguments *arguments) {
     (void)arguments;
     tallow_devices *devices = NULL;
     if (!succeeded(tallow_list_devices(&devices))) {
-        return false;
+        return STATUS_FAILURE;
     }
     Table table = {.alignment = "lll"};
     for (size_t i = 0; i < tallow_devices_count(devices); i++) {
@@ -17,7 +17,7 @@ static bool list_devices(const Arguments *arguments) {
     }
     table_print(&table);
     tallow_devices_release(devices);
-    return true;
+    return STATUS_SUCCESS;
 }
 
 const Command DEVICES_COMMAND = {

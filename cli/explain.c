@@ -50,7 +50,7 @@ static void print_summary(const tallow_session *session, const tallow_profile *p
     table_print(&table);
 }
 
-static bool explain(const Arguments *arguments) {
+static ExitStatus explain(const Arguments *arguments) {
     tallow_session *session = NULL;
     tallow_profile *profile = NULL;
     Inputs inputs = {0};
@@ -67,7 +67,7 @@ static bool explain(const Arguments *arguments) {
     tallow_profile_release(profile);
     inputs_release(&inputs);
     tallow_session_release(session);
-    return done;
+    return status_of(done);
 }
 
 const Command EXPLAIN_COMMAND = {

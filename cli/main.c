@@ -6,10 +6,8 @@
 #include "command.h"
 #include "terminal.h"
 
-enum { EXIT_USAGE = 2 };
-
-static const Command *const COMMANDS[] = {&RUN_COMMAND, &SHAPES_COMMAND, &BENCH_COMMAND,
-                                          &EXPLAIN_COMMAND, &DEVICES_COMMAND};
+static const Command *const COMMANDS[] = {&RUN_COMMAND,     &SHAPES_COMMAND,  &BENCH_COMMAND,
+                                          &EXPLAIN_COMMAND, &COMPARE_COMMAND, &DEVICES_COMMAND};
 
 static void print_overview(FILE *stream) {
     fputs("usage: tallow COMMAND [MODEL] [OPTION]...\n\n"
@@ -21,7 +19,8 @@ static void print_overview(FILE *stream) {
     }
     fputs("\n`tallow COMMAND --help` lists a command's options, with examples.\n"
           "`tallow --version` prints the version.\n\n"
-          "The exit status is 0 on success, 1 on failure and 2 for a wrong command line.\n",
+          "The exit status is 0 on success, 1 on failure, 2 for a wrong command line, and 3 if\n"
+          "`compare` finds that an output drifts.\n",
           stream);
 }
 
@@ -49,35 +48,35 @@ static bool check_operands(const Command *command, const Arguments *arguments) {
     return true;
 }
 
-static int run_command(const Command *command, int count, char **words) {
+static ExitStatus run_command(const Command *command, int count, char **words) {
     Arguments arguments;
     bool parsed = arguments_parse(count, words, command->option_groups, &arguments);
-    int status = EXIT_SUCCESS;
+    ExitStatus status = STATUS_SUCCESS;
     if (parsed && arguments.help) {
         print_help(command);
     } else if (!parsed || !check_operands(command, &arguments)) {
         fprintf(stderr, "Try `tallow %s --help`.\n", command->name);
-        status = EXIT_USAGE;
-    } else if (!command->run(&arguments)) {
-        status = EXIT_FAILURE;
+        status = STATUS_USAGE;
+    } else {
+        status = command->run(&arguments);
     }
     arguments_release(&arguments);
     return status;
 }
 
-static int dispatch(int count, char **words) {
+static ExitStatus dispatch(int count, char **words) {
     if (count < 1) {
         print_overview(stderr);
-        return EXIT_USAGE;
+        return STATUS_USAGE;
     }
     const char *name = words[0];
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_overview(stdout);
-        return EXIT_SUCCESS;
+        return STATUS_SUCCESS;
     }
     if (strcmp(name, "--version") == 0) {
         printf("tallow %s\n", tallow_version());
-        return EXIT_SUCCESS;
+        return STATUS_SUCCESS;
     }
     char *known = NULL;
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
@@ -89,15 +88,15 @@ static int dispatch(int count, char **words) {
     }
     print_error("unknown command \"%s\"; the commands are %s", name, known);
     free(known);
-    return EXIT_USAGE;
+    return STATUS_USAGE;
 }
 
 int main(int count, char **words) {
     terminal_start();
-    int status = dispatch(count - 1, words + 1);
+    ExitStatus status = dispatch(count - 1, words + 1);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         print_error("cannot write to standard output: %s", strerror(errno));
-        return EXIT_FAILURE;
+        return STATUS_FAILURE;
     }
-    return status;
+    return (int)status;
 }

@@ -2,7 +2,7 @@
 #include "command.h"
 #include "outputs.h"
 
-static bool run(const Arguments *arguments) {
+static ExitStatus run(const Arguments *arguments) {
     tallow_session *session = NULL;
     Inputs inputs = {0};
     Outputs outputs = {0};
@@ -14,7 +14,7 @@ static bool run(const Arguments *arguments) {
     outputs_release(&outputs);
     inputs_release(&inputs);
     tallow_session_release(session);
-    return done;
+    return status_of(done);
 }
 
 const Command RUN_COMMAND = {

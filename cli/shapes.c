@@ -33,7 +33,7 @@ static bool print_diagnostics(const tallow_report *report) {
     return sound;
 }
 
-static bool shapes(const Arguments *arguments) {
+static ExitStatus shapes(const Arguments *arguments) {
     tallow_input_shape *given = allocate(arguments->shape_count, sizeof *given);
     for (size_t i = 0; i < arguments->shape_count; i++) {
         const NamedShape *shape = &arguments->shapes[i];
@@ -49,7 +49,7 @@ static bool shapes(const Arguments *arguments) {
     }
     tallow_report_release(report);
     free(given);
-    return sound;
+    return status_of(sound);
 }
 
 const Command SHAPES_COMMAND = {

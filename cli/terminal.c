@@ -26,19 +26,33 @@ static bool changes_direction(wchar_t character) {
            (character >= 0x2066 && character <= 0x2069);
 }
 
+// The next character of a text.
+typedef struct Character {
+    wchar_t code;
+    size_t size; // 0 if the bytes are not UTF-8
+    int width;   // -1 unless it is safe to print
+} Character;
+
+static Character decode(const char *text, size_t length) {
+    mbstate_t state = {0};
+    Character character = {.width = -1};
+    size_t size = mbrtowc(&character.code, text, length, &state);
+    if (size > 0 && size <= length) {
+        character.size = size;
+        character.width = changes_direction(character.code) ? -1 : wcwidth(character.code);
+    }
+    return character;
+}
+
 static Cell escape(const char *text, size_t length) {
     Cell cell = {.text = allocate(length + 1, ESCAPE_LENGTH)};
     char *end = cell.text;
     for (size_t at = 0; at < length;) {
-        mbstate_t state = {0};
-        wchar_t character = 0;
-        size_t size = mbrtowc(&character, text + at, length - at, &state);
-        bool decoded = size > 0 && size <= length - at;
-        int width = decoded && !changes_direction(character) ? wcwidth(character) : -1;
-        if (width >= 0) {
-            end = mempcpy(end, text + at, size);
-            cell.width += (size_t)width;
-            at += size;
+        Character character = decode(text + at, length - at);
+        if (character.width >= 0) {
+            end = mempcpy(end, text + at, character.size);
+            cell.width += (size_t)character.width;
+            at += character.size;
         } else {
             end += snprintf(end, ESCAPE_LENGTH + 1, "\\x%02x", (unsigned char)text[at]);
             cell.width += ESCAPE_LENGTH;
@@ -58,6 +72,23 @@ void terminal_print_message(FILE *stream, const char *message) {
         free(cell.text);
         line += length + (line[length] == '\n');
     } while (*line);
+}
+
+// A byte that is not UTF-8, or a character too high for one escape, gets the replacement character.
+void terminal_print_json(FILE *stream, const char *name) {
+    enum { REPLACEMENT = 0xFFFD };
+    fputc('"', stream);
+    for (const char *end = strchr(name, '\0'); name < end;) {
+        Character character = decode(name, (size_t)(end - name));
+        if (character.width >= 0 && *name != '"' && *name != '\\') {
+            fwrite(name, 1, character.size, stream);
+        } else {
+            bool fits = character.size > 0 && (uint32_t)character.code <= UINT16_MAX;
+            fprintf(stream, "\\u%04x", fits ? (unsigned)character.code : REPLACEMENT);
+        }
+        name += character.size > 0 ? character.size : 1;
+    }
+    fputc('"', stream);
 }
 
 void table_take(Table *table, char *text) {

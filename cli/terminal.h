@@ -12,6 +12,9 @@ void terminal_start(void);
 // Prints a message and a newline. Its later lines are indented, so none can pose as a new message.
 void terminal_print_message(FILE *stream, const char *message);
 
+// Prints a name as a JSON string. What a terminal would be given as escapes is escaped here too.
+void terminal_print_json(FILE *stream, const char *name);
+
 // Cells in aligned columns. Start with `Table table = {.alignment = "lrr"}`: a letter for each
 // column, l for left and r for right.
 typedef struct Table {

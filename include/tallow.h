@@ -11,6 +11,7 @@
 #define TALLOW_H
 
 #include "tallow/base.h"
+#include "tallow/compare.h"
 #include "tallow/devices.h"
 #include "tallow/model.h"
 #include "tallow/objects.h"

@@ -169,6 +169,7 @@ static PyMethodDef session_methods[] = {
     {"run_on_device", session_run_on_device, METH_O, NULL},
     {"profile", session_profile, METH_O, NULL},
     {"new_state", state_create, METH_O, NULL},
+    {"compare", session_compare, METH_VARARGS, NULL},
     {"describe", session_describe, METH_NOARGS, NULL},
     {"close", session_close, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -5,6 +5,7 @@ outputs = session.run({"input": array})
 """
 
 from tallow import _native
+from tallow._compare import Comparison, Difference, compare
 from tallow._devices import DeviceInfo, default_device, device, devices
 from tallow._operators import Node, Operator, Size, TensorType
 from tallow._plan import Plan, Step
@@ -28,10 +29,12 @@ __version__ = _native.VERSION
 
 __all__ = [
     "ArgumentError",
+    "Comparison",
     "ContainerInfo",
     "DeviceError",
     "DeviceInfo",
     "Diagnostic",
+    "Difference",
     "Error",
     "FileError",
     "InputError",
@@ -49,6 +52,7 @@ __all__ = [
     "TensorType",
     "UnsupportedError",
     "ValueInfo",
+    "compare",
     "default_device",
     "device",
     "devices",

@@ -415,6 +415,10 @@ struct Graph {
     LIST(Check) checks;
     int value_count;
     const char *fault; // why a branch cannot be taken; it then has no outputs
+    // If a pass made it: the graph before, and what each of that one's values became, by id. That
+    // is NULL for one that the pass left out.
+    const Graph *earlier;
+    const Value *successors;
 };
 
 // Appends the graph as text, a node to a line.

@@ -28,7 +28,7 @@ static void fetch_share(const AttentionSpan *span, const Stream *stream, int64_t
                                      : stream->rows.data + key * stream->rows.stride;
         int64_t columns = is_next ? stream->next_columns : stream->columns;
         for (int64_t column = 0; column < columns; column += LINE_FLOATS) {
-            __builtin_prefetch(start + column);
+            __builtin_prefetch(start + column, 0, 2);
         }
     }
 }

@@ -47,11 +47,19 @@ typedef struct NamedValue {
     Value value; // poison if unknown
 } NamedValue;
 
+// An output of a node of the main graph, or of a branch that is inlined there.
+typedef struct NodeResult {
+    const char *name;
+    Value value;
+    Origin origin;
+} NodeResult;
+
 typedef struct Lowered {
     Graph *graph;                   // may hold poison unless there is no error and it is decided
     LIST(const char *) input_names; // of the graph's inputs
     LIST(NamedValue) values;        // of the main graph, each after those it is computed from
     LIST(NamedValue) outputs;
+    LIST(NodeResult) results;     // those that are known, in the same order
     LIST(Diagnostic) diagnostics; // one for each root fault
     bool has_error;
     // Something needs an example run that was not given, such as an input's rank or an axis. The

@@ -94,6 +94,13 @@ static void run_lowering(Lowering *l, const Operator *row) {
     }
 }
 
+static bool is_within_main(const Scope *scope) {
+    while (scope->parent) {
+        scope = scope->parent;
+    }
+    return scope->is_main;
+}
+
 static void bind_outputs(Lowering *l, bool known) {
     for (int i = 0; i < l->output_count; i++) {
         Binding *binding = own_binding(l->scope, l->node, i);
@@ -104,6 +111,10 @@ static void bind_outputs(Lowering *l, bool known) {
         if (l->scope->is_main) {
             LIST_PUSH(l->ir->arena, &l->scope->driver->result->values,
                       (NamedValue){binding->name, binding->value});
+        }
+        if (binding->value && !is_poison(binding->value) && is_within_main(l->scope)) {
+            NodeResult result = {binding->name, binding->value, {node_label(l->node), l->node->op}};
+            LIST_PUSH(l->ir->arena, &l->scope->driver->result->results, result);
         }
     }
 }

@@ -182,6 +182,8 @@ static Graph *rewriter_finish(Rewriter *r) {
     }
     Graph *rebuilt = ir_end_graph(r->ir, outputs, graph->outputs.count);
     rebuilt->fault = graph->fault;
+    rebuilt->earlier = graph;
+    rebuilt->successors = r->values;
     return rebuilt;
 }
 

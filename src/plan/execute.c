@@ -129,7 +129,7 @@ static bool run_timed_step(BoundStep *step, Run *run, Error *error) {
     }
     step->cost.seconds += step->bodies[0] ? 0 : clock_seconds() - start;
     step->cost.calls++;
-    return true;
+    return !run->observe || run->observe(run->observe_context, &step->launch, error);
 }
 
 static bool run_segment(Frame *frame, const Segment *segment, Run *run, Error *error) {

@@ -9,6 +9,9 @@
 
 typedef struct Frame Frame;
 
+// Looks at a step that has just finished, on the device too. False ends the run.
+typedef bool StepObserver(void *context, const Launch *launch, Error *error);
+
 // One run, as the frames of a plan and its bodies share it.
 typedef struct Run {
     int64_t *values; // of each Sym, by id
@@ -21,6 +24,8 @@ typedef struct Run {
     // behind the input, whose elements it may move, and sets the output's data and strides.
     OutputAllocator room;
     bool timed;
+    StepObserver *observe; // may be given in a timed run
+    void *observe_context;
     Arena heap; // for what host functions make; whoever starts the run releases it
     // Why a run failed, besides its error. A clash that a misfit might explain counts as both.
     bool misfit;      // the inputs break one of the plan's assumptions

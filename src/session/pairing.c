@@ -101,9 +101,8 @@ static bool pair_usual_names(Search *search, Error *error) {
 
 static bool pair_given_names(Search *search, const tallow_pair *names, Error *error) {
     const tallow_session *session = search->session;
-    int index = 0;
     if (!api_require(names->input, "an input's name") ||
-        !session_find_output(session, names->output, &index, error)) {
+        !api_require(names->output, "an output's name")) {
         return false;
     }
     const OnnxValueInfo *declared = table_find_name(&session->inputs_by_name, names->input);
@@ -112,6 +111,10 @@ static bool pair_given_names(Search *search, const tallow_pair *names, Error *er
     }
     const tallow_value_info *input = table_find_name(&search->inputs, names->input);
     const tallow_value_info *output = table_find_name(&search->outputs, names->output);
+    int index = 0;
+    if (!output && !session_find_output(session, names->output, &index, error)) {
+        return false;
+    }
     if (!input || !output) {
         return FAIL(error, TALLOW_ERROR_ARGUMENT, "\"%s\" is in two pairs",
                     input ? names->output : names->input);

@@ -164,6 +164,10 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
         !state_prepare(request->state, variant, attempt->workspace, &attempt->run, error)) {
         return false;
     }
+    if (request->before_variant &&
+        !request->before_variant(request->inspect_context, variant, error)) {
+        return false;
+    }
     Runner *runner = attempt->workspace->runners;
     for (int i = 0; i < variant->plan->graph->inputs.count; i++) {
         runner->inputs[i] = attempt->workspace->fed[variant->inputs[i]].host;
@@ -259,12 +263,15 @@ bool session_run(tallow_session *session, const RunRequest *request, Error *erro
     Attempt attempt = {.session = session,
                        .request = request,
                        .workspace = borrow_workspace(session, error),
-                       .run = {.timed = request->inspect != NULL}};
+                       .run = {.timed = request->inspect != NULL,
+                               .observe = request->after_step,
+                               .observe_context = request->inspect_context}};
     if (!attempt.workspace) {
         return false;
     }
     attempt.arena = &attempt.workspace->arena;
-    attempt.run.nonce = atomic_fetch_add(&session->run_count, 1);
+    // Runs that are watched are compared, so they draw the same random numbers.
+    attempt.run.nonce = request->after_step ? 0 : atomic_fetch_add(&session->run_count, 1);
     bool done = session_take_feeds(session, attempt.workspace, request, error) &&
                 try_variants(&attempt, error);
     if (!done && attempt.run.sizes_clash) {

@@ -124,7 +124,10 @@ typedef struct RunRequest {
     bool outputs_stay;       // on the device
     // If given, the run is timed, and then shown to this under an arena guard.
     void (*inspect)(void *context, const Runner *runner);
-    void *inspect_context;
+    // With that, these two may be given. The first is called for each variant that is tried.
+    bool (*before_variant)(void *context, const Variant *variant, Error *error);
+    StepObserver *after_step;
+    void *inspect_context; // of all three
 } RunRequest;
 
 // Fills workspace->fed, checking names, types and declared shapes.

@@ -10,6 +10,8 @@ from standin_driver import Driver
 
 import tallow
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @pytest.fixture(autouse=True)
 def driver():

@@ -1,5 +1,7 @@
 """Models for these tests. They share few kernels, since the stand-in compiles each one it meets."""
 
+import itertools
+
 import numpy as np
 
 import tallow
@@ -65,3 +67,28 @@ def assert_layer(found, x):
 def assert_like_cpu(outputs, source, feeds):
     for name, expected in tallow.run(source, feeds, "cpu").items():
         assert_close(outputs[name], expected)
+
+
+def failing_calls(driver, code):
+    """Makes the first driver call of one turn fail, the second of the next, and so on."""
+    driver.set("fail_code", code)
+    for number in itertools.count(1):
+        driver.library.standin_clear_counts()
+        driver.set("fail_call", number)
+        yield
+        if driver.count("injected_failures") == 0:
+            assert number > 5
+            return
+
+
+def attempt(driver, action):
+    """What `action` returns, or None after a clear error. No later call fails."""
+    try:
+        return action()
+    except (tallow.DeviceError, tallow.OutOfMemoryError, tallow.ArgumentError) as problem:
+        message = str(problem)
+    finally:
+        driver.set("fail_call", 0)
+    assert driver.count("injected_failures") == 1
+    assert "CUDA error" in message or "GPU memory" in message
+    return None

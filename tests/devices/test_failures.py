@@ -1,6 +1,5 @@
 """Failures are clear errors that leak nothing and leave the session usable."""
 
-import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ from standin_driver import INVALID_VALUE, OUT_OF_MEMORY
 
 import tallow
 from models import model
-from samples import LAYER, WEIGHT, assert_close, assert_layer, control, rows
+from samples import LAYER, WEIGHT, assert_close, assert_layer, attempt, control, failing_calls, rows
 
 MEBIBYTE = 1 << 20
 
@@ -51,31 +50,6 @@ def test_memory_kept_for_reuse_is_given_up_when_it_is_needed(driver):
     anchor = tallow.Tensor([0], "cuda")
     for size in (3 * MEBIBYTE, 2 * MEBIBYTE, 3 * MEBIBYTE):
         assert tallow.Tensor(np.ones(size, np.uint8), "cuda").device == anchor.device
-
-
-def failing_calls(driver, code):
-    """Makes the first driver call of one turn fail, the second of the next, and so on."""
-    driver.set("fail_code", code)
-    for number in itertools.count(1):
-        driver.library.standin_clear_counts()
-        driver.set("fail_call", number)
-        yield
-        if driver.count("injected_failures") == 0:
-            assert number > 5
-            return
-
-
-def attempt(driver, action):
-    """What `action` returns, or None after a clear error. No later call fails."""
-    try:
-        return action()
-    except (tallow.DeviceError, tallow.OutOfMemoryError, tallow.ArgumentError) as problem:
-        message = str(problem)
-    finally:
-        driver.set("fail_call", 0)
-    assert driver.count("injected_failures") == 1
-    assert "CUDA error" in message or "GPU memory" in message
-    return None
 
 
 @pytest.mark.parametrize("code", [OUT_OF_MEMORY, INVALID_VALUE])

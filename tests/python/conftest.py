@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 import tallow
+from pages import ROOT
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Unlike the default of 1, no program of ours ends with this.
 SANITIZER_STATUS = 99
@@ -45,6 +48,20 @@ def execute(tmp_path):
 def command(build_dir, execute):
     """Runs the tallow command, as `execute` does."""
     return functools.partial(execute, build_dir / "bin" / "tallow")
+
+
+@pytest.fixture
+def compile_c(execute, build_dir, tmp_path):
+    """Builds a C program against the static library, and returns its path."""
+
+    def build(source):
+        (tmp_path / "example.c").write_text(source)
+        sanitized = "TALLOW_SANITIZE:BOOL=ON" in (build_dir / "CMakeCache.txt").read_text()
+        flags = ["-pthread", "-lm", "-ldl", *["-fsanitize=address,undefined"] * sanitized]
+        execute("cc", "example.c", f"-I{ROOT}/include", build_dir / "lib/libtallow.a", *flags)
+        return tmp_path / "a.out"
+
+    return build
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
 """Small models with a cache, as exporters write them, and ONNX Runtime stepping through them.
 
-Each takes x[batch, tokens, WIDTH] and gives y.
+Each decoder takes x[batch, tokens, WIDTH] and gives y.
 """
 
 import numpy as np
 import onnx
 
 import tallow
-from models import parse
+from models import model, parse
 from oracles import assert_same, onnx_runtime
 
 HEADS, GROUPS, SIZE = 4, 2, 8
@@ -147,6 +147,20 @@ GROWING = {
     "after_data": AFTER_DATA,
 }
 COPYING = {"window": WINDOW, "prepending": PREPENDING}
+
+
+SUMMING = model("""(float[?, 3] x, float[2, ?, 3] state) => (float[?, 3] y, float[2, ?, 3] stateN) {
+    stateN = Add(state, x)
+    y = Neg(x)
+}""")
+# The index is read after the cache has been written.
+FALLIBLE = model("""(float[1, 2, n] x, int64[m] index, float[1, 2, seen] past, float[1] sum)
+                    => (float[1, 2, m] y, float[1, 2, ?] present, float[1] new_sum) {
+    present = Concat<axis = 2>(past, x)
+    added = ReduceSum<keepdims = 0>(x)
+    new_sum = Add(sum, added)
+    y = Gather<axis = 2>(present, index)
+}""")
 
 
 class Twins:

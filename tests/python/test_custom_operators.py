@@ -1,19 +1,17 @@
 """Operators that the caller defines."""
 
 import gc
-import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tallow
 from models import model
+from pages import examples
 from tallow import Operator, TensorType
 
-ROOT = Path(__file__).parents[2]
 X = np.float32([[1, -2], [3, 4], [-5, 6]])
 
 
@@ -29,27 +27,19 @@ def run(rule, kernel, call="y = my.Op(x)"):
     return tallow.run(one_node(call), {"x": X}, operators=[Operator("my", "Op", rule, kernel)])["y"]
 
 
-def example(language):
-    page = (ROOT / "docs/custom-operators.md").read_text()
-    return re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1]
-
-
 def test_the_python_example():
     names = {}
-    exec(example("python"), names)
+    exec(*examples("custom-operators.md", "python"), names)
     assert names["y"].shape == (3, 2)
 
 
-def test_the_c_example(execute, build_dir, save_model, tmp_path):
-    (tmp_path / "example.c").write_text(example("c"))
-    sanitized = "TALLOW_SANITIZE:BOOL=ON" in (build_dir / "CMakeCache.txt").read_text()
-    flags = ["-pthread", "-lm", "-ldl", *["-fsanitize=address,undefined"] * sanitized]
-    execute("cc", "example.c", f"-I{ROOT}/include", build_dir / "lib/libtallow.a", *flags)
-    assert execute("./a.out", save_model(one_node("y = example.Repeat<times=3>(x)"))).stdout == (
+def test_the_c_example(compile_c, execute, save_model):
+    program = compile_c(*examples("custom-operators.md", "c"))
+    assert execute(program, save_model(one_node("y = example.Repeat<times=3>(x)"))).stdout == (
         "3 rows\n"
     )
     faulty = save_model(one_node("y = example.Repeat()"))
-    assert 'Repeat "y": the input must be' in execute("./a.out", faulty, status=1).stdout
+    assert 'Repeat "y": the input must be' in execute(program, faulty, status=1).stdout
 
 
 def test_sizes_are_computed_with_and_flow_on():

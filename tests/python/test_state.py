@@ -7,22 +7,20 @@ import numpy as np
 import pytest
 
 import tallow
-from decoders import CONCAT, COPYING, GROUP_QUERY, GROUPS, GROWING, SIZE, WIDTH, Twins
+from decoders import (
+    CONCAT,
+    COPYING,
+    FALLIBLE,
+    GROUP_QUERY,
+    GROUPS,
+    GROWING,
+    SIZE,
+    SUMMING,
+    WIDTH,
+    Twins,
+)
 from models import model
 from oracles import assert_same, floats
-
-SUMMING = model("""(float[?, 3] x, float[2, ?, 3] state) => (float[?, 3] y, float[2, ?, 3] stateN) {
-    stateN = Add(state, x)
-    y = Neg(x)
-}""")
-# The index is read after the cache has been written.
-FALLIBLE = model("""(float[1, 2, n] x, int64[m] index, float[1, 2, seen] past, float[1] sum)
-                    => (float[1, 2, m] y, float[1, 2, ?] present, float[1] new_sum) {
-    present = Concat<axis = 2>(past, x)
-    added = ReduceSum<keepdims = 0>(x)
-    new_sum = Add(sum, added)
-    y = Gather<axis = 2>(present, index)
-}""")
 
 
 def each(models):
