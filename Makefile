@@ -3,6 +3,7 @@
 #
 #   make           the libraries in build/lib, the command in build/bin, the package in build/python
 #   make demo      run a trained model on a picture
+#   make generate  answer a question with a small language model; GENERATE passes arguments on
 #   make test      the C and Python tests; where nvcc is, also those on the stand-in CUDA driver
 #   make sanitize  the same under ASan and UBSan, without CUDA
 #   make bench     race the other CPU engines, and draw build/bench/race.svg
@@ -54,7 +55,7 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	PYTEST_ADDOPTS=--capture=sys \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
 
-.PHONY: all bench configure packages demo test test-arm sanitize properties trained lint format install clean
+.PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
 .PHONY: nvcc cuda-standin gpu-check gpu-check-programs
 
 # The steps share apt, pip and the build folder. Ninja does the work in parallel.
@@ -86,6 +87,9 @@ cuda-standin: configure
 
 demo: all $(VENV)/demo.installed
 	PYTHONPATH=$(BUILD)/python $(VENV_PYTHON) examples/demo/demo.py --folder $(BUILD)/demo
+
+generate: all $(VENV)/test.installed
+	PYTHONPATH=$(BUILD)/python $(VENV_PYTHON) examples/generate/generate.py $(GENERATE)
 
 test: configure $(VENV)/test.installed
 	$(call run_tests,$(BUILD))
