@@ -223,7 +223,21 @@ static void gather_operands(Rewriter *r, const Attention *attention, const Shape
     operands[QUERY] = ir_expand(ir, operands[QUERY], &query);
 }
 
+// Exporters repeat the heads for an Attention operator too.
+static bool regroup_attention(Rewriter *r, const Node *node) {
+    Draft draft = rewriter_draft(r, node);
+    group_heads(r->ir, draft.inputs, &draft.shape);
+    if (draft.shape.rank == node->outputs[0].shape.rank) {
+        return false;
+    }
+    Value result = rewriter_build(r, &draft);
+    return rewriter_replace(r, node, ir_reshape(r->ir, result, &node->outputs[0].shape));
+}
+
 bool attention_rule(Rewriter *r, const Node *node) {
+    if (node->primitive == PRIMITIVE_ATTENTION) {
+        return regroup_attention(r, node);
+    }
     Value y = node->outputs;
     Attention attention = {0};
     if (!match_attention(r, y, &attention)) {

@@ -31,14 +31,18 @@ APPEND = """
 """
 
 
-def attend(key, value, result="y"):
-    """Attention in which neighbouring heads share a key and a value."""
-    spread = "".join(
+def spread(key, value):
+    """Repeats each head of the two, as NAME_all."""
+    return "".join(
         f"""{name}_5 = Unsqueeze({name}, two) {name}_repeated = Expand({name}_5, repeats)
             {name}_all = Reshape({name}_repeated, all_heads)\n"""
         for name in (key, value)
     )
-    return f"""{spread}
+
+
+def attend(key, value, result="y"):
+    """Attention in which neighbouring heads share a key and a value."""
+    return f"""{spread(key, value)}
         {result}_keys = Transpose<perm = [0, 1, 3, 2]>({key}_all)
         {result}_scores = MatMul(qh, {result}_keys)
         {result}_weights = Softmax({result}_scores)
@@ -50,6 +54,7 @@ def decoder(body, inputs=PASTS, outputs=PRESENTS):
     rng = np.random.default_rng(1)
     columns = {"wq": WIDTH, "wk": GROUPS * SIZE, "wv": GROUPS * SIZE}
     weights = {name: rng.normal(0, 0.2, (WIDTH, n)).astype("f") for name, n in columns.items()}
+    weights["bias"] = rng.normal(0, 1, 3 * GROUPS * SIZE).astype("f")
     weights |= {"heads": [0, 0, -1, SIZE], "all_heads": [0, HEADS, -1, SIZE]}
     weights |= {"repeats": [1, 1, HEADS // GROUPS, 1, 1], "first": 0, "second": 1}
     weights |= {"zero": [0], "one": [1], "two": [2], "window": [-6], "end": [2**62]}
@@ -67,6 +72,30 @@ STANDARD = decoder(
     + f"""y, present_key, present_value = Attention<
         is_causal = 1, q_num_heads = {HEADS}, kv_num_heads = {GROUPS}
     >(q, k, v, "", past_key, past_value)"""
+)
+
+SPREAD = decoder(
+    SPLIT
+    + APPEND
+    + spread("present_key", "present_value")
+    + "y = Attention(qh, present_key_all, present_value_all)"
+)
+
+MULTI_HEAD = decoder(
+    """k = MatMul(x, wk) v = MatMul(x, wv)"""
+    + f"""
+    y, present_key, present_value = com.microsoft.MultiHeadAttention<num_heads = {GROUPS}>(
+        v, k, v, "", "", "", past_key, past_value
+    )"""
+)
+
+PROJECTING = decoder(
+    f"""all_weights = Concat<axis = 1>(wv, wk, wv)
+    y, present = com.microsoft.Attention<num_heads = {GROUPS}, unidirectional = 1>(
+        x, all_weights, bias, "", past
+    )""",
+    inputs=f"float[2, batch, {GROUPS}, seen, {SIZE}] past",
+    outputs="float[?, ?, ?, ?, ?] present",
 )
 
 # ONNX Runtime's model builder leaves the head size open too.
@@ -141,6 +170,9 @@ PREPENDING = decoder(
 GROWING = {
     "concat": CONCAT,
     "standard": STANDARD,
+    "spread": SPREAD,
+    "multi_head": MULTI_HEAD,
+    "projecting": PROJECTING,
     "group_query": GROUP_QUERY,
     "merged": MERGED,
     "stacked": STACKED,
