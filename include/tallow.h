@@ -10,6 +10,7 @@
 #ifndef TALLOW_H
 #define TALLOW_H
 
+#include "tallow/about.h"
 #include "tallow/base.h"
 #include "tallow/compare.h"
 #include "tallow/devices.h"

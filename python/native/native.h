@@ -186,10 +186,11 @@ typedef enum RunKind {
 // Runs on a mapping of inputs, and gives the outputs or the profile.
 PyObject *run_with(Runnable runnable, PyObject *mapping, RunKind kind);
 
-// ---- state.c, compare.c and report.c: see _native.pyi ----
+// ---- about.c, state.c, compare.c and report.c: see _native.pyi ----
 
 extern PyType_Spec state_spec;
 
+PyObject *session_about(PyObject *self, PyObject *unused);
 PyObject *session_compare(PyObject *self, PyObject *arguments);
 PyObject *state_create(PyObject *session, PyObject *pairs);
 

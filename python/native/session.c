@@ -171,6 +171,7 @@ static PyMethodDef session_methods[] = {
     {"new_state", state_create, METH_O, NULL},
     {"compare", session_compare, METH_VARARGS, NULL},
     {"describe", session_describe, METH_NOARGS, NULL},
+    {"about", session_about, METH_NOARGS, NULL},
     {"close", session_close, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -5,6 +5,7 @@ outputs = session.run({"input": array})
 """
 
 from tallow import _native
+from tallow._about import About
 from tallow._compare import Comparison, Difference, compare
 from tallow._devices import DeviceInfo, default_device, device, devices
 from tallow._operators import Node, Operator, Size, TensorType
@@ -28,6 +29,7 @@ from tallow.errors import (
 __version__ = _native.VERSION
 
 __all__ = [
+    "About",
     "ArgumentError",
     "Comparison",
     "ContainerInfo",

@@ -5,18 +5,24 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from tallow import _native
+from tallow._about import About, about_from
 from tallow._operators import Operator
+from tallow._origin import Contents, Files, origin_of
 from tallow._plan import Plan, Step, plan_from
 from tallow._state import State
 from tallow._tensor import as_tensors
 from tallow._values import ContainerInfo, Feeds, Model, ValueInfo, value_infos
+from tallow.errors import ArgumentError
 
 
 class Session:
     """A compiled model. Any number of threads may run it at once.
 
+    A pickled session holds the model, its external data and the arguments, and nothing of a device.
+    Unpickling compiles it anew. Pickling reads the model's files again, and fails if they changed.
+
     Args:
-        model: The path of an ONNX file, or its contents. Neither is needed once this returns.
+        model: The path of an ONNX file, or its contents. No run needs either.
         device: "cpu", "cuda", "cuda:N" or "auto"; None for the default (see `tallow.device`).
         threads: How many threads a run may use; 0 for the cores that this process may use.
         precision: "f32".
@@ -33,6 +39,8 @@ class Session:
     """The device in use."""
     device_reason: str
     """What the device is, and why it was chosen."""
+    about: About
+    """What the model's file says of itself."""
 
     def __init__(
         self,
@@ -50,12 +58,22 @@ class Session:
             "precision": precision,
             "isa": isa,
         }
+        device = _native.default_device() if device is None else device
         if device is not None:
             options["device"] = device
         if passes := disable if isinstance(disable, str) else ",".join(disable):
             options["disable"] = passes
         self._operators = tuple(operators)  # which the extension only borrows
-        self._native = _native.Session(model, options, self._operators)
+        self._options = options
+        origin = origin_of(model)
+        self._open(model)
+        if isinstance(origin, Files):
+            origin.add_data(self.about.data_files)
+        self._origin: Files | Contents | None = origin
+
+    def _open(self, model: Model) -> None:
+        self._native = _native.Session(model, self._options, self._operators)
+        self.about = about_from(self._native.about())
         inputs, outputs, self.device, self.device_reason = self._native.describe()
         self.inputs = value_infos(inputs)
         self.outputs = value_infos(outputs)
@@ -92,6 +110,26 @@ class Session:
     def close(self) -> None:
         """Frees the model, as soon as the runs in progress have returned. Outputs stay valid."""
         self._native.close()
+        self._origin = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._origin is None:
+            raise ArgumentError("cannot pickle the session: it is closed")
+        state = {**vars(self), "_origin": self._origin.contents()}
+        for name in ("_native", "about", "inputs", "outputs", "device", "device_reason"):
+            del state[name]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with state["_origin"].as_model() as model:
+            self._open(model)
+
+    def __copy__(self) -> Self:
+        """Shares the compiled model, where `copy.deepcopy` compiles it again."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __enter__(self) -> Self:
         return self

@@ -123,14 +123,21 @@ Span onnx_map_external(Reader *reader, const char *tensor, const char *location)
                   tensor, location);
         return (Span){0};
     }
+    Span *file = table_find_name(&reader->locations, location);
+    if (file) {
+        return *file;
+    }
     if (!locate(reader, tensor, location, real_path)) {
         return (Span){0};
     }
-    Span *file = table_find_name(&reader->files, real_path);
+    file = table_find_name(&reader->files, real_path);
     if (!file) {
         file = NEW(reader->arena, Span);
         *file = onnx_map_file(reader, real_path, "the external data");
         *table_place_name(reader->arena, &reader->files, real_path) = file;
     }
+    *table_place_name(reader->arena, &reader->locations, location) = file;
+    LIST_PUSH(reader->arena, &reader->model->data_files,
+              text_format(reader->arena, "%s", location));
     return *file;
 }

@@ -3,7 +3,17 @@
 
 #include "onnx/reader.h"
 
-enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_FUNCTION = 25 };
+enum {
+    MODEL_PRODUCER = 2,
+    MODEL_DOMAIN = 4,
+    MODEL_VERSION = 5,
+    MODEL_DESCRIPTION = 6,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET = 8,
+    MODEL_PROPERTY = 14,
+    MODEL_FUNCTION = 25,
+};
+enum { PROPERTY_KEY = 1, PROPERTY_VALUE = 2 };
 enum {
     FUNCTION_NAME = 1,
     FUNCTION_INPUT = 4,
@@ -18,7 +28,9 @@ enum {
 enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 enum {
     GRAPH_NODE = 1,
+    GRAPH_NAME = 2,
     GRAPH_INITIALIZER = 5,
+    GRAPH_DESCRIPTION = 10,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,
     GRAPH_SPARSE_INITIALIZER = 15,
@@ -235,6 +247,12 @@ static void read_graph(Reader *reader, Span message, OnnxGraph *graph) {
         case GRAPH_NODE:
             LIST_PUSH(arena, &graph->nodes, read_node(reader, wire_bytes(wire, field)));
             break;
+        case GRAPH_NAME:
+            graph->name = wire_string(wire, field, arena);
+            break;
+        case GRAPH_DESCRIPTION:
+            graph->description = wire_string(wire, field, arena);
+            break;
         case GRAPH_INITIALIZER:
             LIST_PUSH(arena, &graph->initializers,
                       read_onnx_tensor(reader, wire_bytes(wire, field)));
@@ -313,6 +331,44 @@ static OnnxFunction read_function(Reader *reader, Span message) {
     return function;
 }
 
+static tallow_property read_property(Reader *reader, Span message) {
+    tallow_property property = {.key = "", .value = ""};
+    for (Field field; wire_next_field(&reader->wire, &message, &field);) {
+        if (field.number == PROPERTY_KEY) {
+            property.key = wire_string(&reader->wire, field, reader->arena);
+        } else if (field.number == PROPERTY_VALUE) {
+            property.value = wire_string(&reader->wire, field, reader->arena);
+        }
+    }
+    return property;
+}
+
+// Reads a field of the model, if it is one that only describes it.
+static void read_metadata(Reader *reader, Field field) {
+    Wire *wire = &reader->wire;
+    OnnxModel *model = reader->model;
+    switch (field.number) {
+    case MODEL_PRODUCER:
+        model->producer = wire_string(wire, field, reader->arena);
+        break;
+    case MODEL_DOMAIN:
+        model->domain = wire_string(wire, field, reader->arena);
+        break;
+    case MODEL_VERSION:
+        model->version = wire_integer(wire, field);
+        break;
+    case MODEL_DESCRIPTION:
+        model->description = wire_string(wire, field, reader->arena);
+        break;
+    case MODEL_PROPERTY:
+        LIST_PUSH(reader->arena, &model->properties,
+                  read_property(reader, wire_bytes(wire, field)));
+        break;
+    default:
+        break;
+    }
+}
+
 void read_onnx_model(Reader *reader, Span message) {
     Wire *wire = &reader->wire;
     OnnxModel *model = reader->model;
@@ -328,6 +384,8 @@ void read_onnx_model(Reader *reader, Span message) {
         } else if (field.number == MODEL_FUNCTION) {
             LIST_PUSH(reader->arena, &model->functions,
                       read_function(reader, wire_bytes(wire, field)));
+        } else {
+            read_metadata(reader, field);
         }
     }
     if (!has_graph || model->opsets.count == 0) {

@@ -1,5 +1,5 @@
 // An ONNX model as its file describes it. Nothing here knows what an operator means.
-// No name is NULL: one that the file leaves out is "".
+// Unless noted, no name is NULL: one that the file leaves out is "".
 #pragma once
 
 #include "tensor/array.h"
@@ -80,6 +80,8 @@ typedef struct OnnxValueInfo {
 } OnnxValueInfo;
 
 struct OnnxGraph {
+    const char *name;        // NULL if the file gives none
+    const char *description; // likewise
     LIST(OnnxValueInfo) inputs;
     LIST(OnnxValueInfo) outputs;
     LIST(OnnxTensor) initializers;
@@ -114,6 +116,13 @@ typedef struct OnnxModel {
     OnnxGraph graph;
     OnnxOpsets opsets;
     LIST(OnnxFunction) functions;
+    // What the file says of itself. These texts are NULL if it leaves them out.
+    const char *producer;
+    const char *domain;
+    const char *description;
+    int64_t version;
+    LIST(tallow_property) properties;
+    OnnxNames data_files; // the locations of external data, each once
     // Held until onnx_close_files().
     LIST(OnnxMapping) mappings;
     Arena scratch;

@@ -11,6 +11,7 @@ typedef struct Reader {
     OnnxModel *model;
     const char *path; // NULL if the model is given as bytes
     Table files;      // of external data: a Span for each real path
+    Table locations;  // and for each location
     int depth;        // of the graph being read
 } Reader;
 

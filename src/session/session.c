@@ -22,6 +22,7 @@ static bool open_guarded(void *context, Error *error) {
         OnnxValueInfo *input = &graph->inputs.items[i];
         *table_place_name(&session->arena, &session->inputs_by_name, input->name) = input;
     }
+    session_describe_file(session);
     return session_compile_declared(session, error);
 }
 

@@ -90,6 +90,7 @@ struct tallow_session {
     OpenDevice open;
     LIST(tallow_value_info) inputs;
     LIST(tallow_value_info) outputs;
+    tallow_about about;
     Table inputs_by_name; // to OnnxValueInfo
 
     pthread_mutex_t compiling; // guards the blobs, and adding a variant or a pairing
@@ -101,6 +102,9 @@ struct tallow_session {
     Workspace *idle;
     atomic_uint_fast64_t run_count;
 };
+
+// Fills in session->about, under an arena guard.
+void session_describe_file(tallow_session *session);
 
 // Compiles the model as it is declared, describes its inputs and outputs, and adds a variant unless
 // an example is needed.
