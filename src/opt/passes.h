@@ -38,5 +38,8 @@ Rule affine_gather_rule;
 // Of quantized: a quantization moves above what only moves or pools elements.
 Rule keep_bytes_rule;
 
+// Of simplify: a matmul of one-hot rows becomes a gather.
+Rule one_hot_rule;
+
 // Of layout: chooses the order in which a reshape that has to copy writes its elements.
 Rule regroup_rule;

@@ -228,6 +228,8 @@ bool simplify_rule(Rewriter *r, const Node *node) {
     switch (node->primitive) {
     case PRIMITIVE_MAP:
         return remove_identity(r, node) || cancel_casts(r, node) || shrink_operands(r, node);
+    case PRIMITIVE_MATMUL:
+        return one_hot_rule(r, node);
     case PRIMITIVE_CONV:
         return absorb_padding(r, node);
     case PRIMITIVE_CONCAT:

@@ -377,3 +377,26 @@ def test_a_cast_to_half_precision_still_rounds_after_a_product(source):
     }}"""
     x = np.full((1, 1), 101, {"float": np.float32, "double": np.float64, "int32": np.int32}[source])
     assert tallow.run(model(graph), {"x": x})["y"] == 2 * float(np.float16(101 * 101))
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        "hot = OneHot(x, depth, values)",
+        "column = Unsqueeze(x, last) same = Equal(column, classes) hot = Cast<to = 1>(same)",
+    ],
+)
+@pytest.mark.parametrize("corner", [1, np.inf])
+def test_a_product_with_one_hot_rows_is_a_look_up(encoding, corner, rng):
+    graph = f"""(int64[N] x) => (float[N, 3] y)
+        <int64 depth = {{5}}, float[2] values = {{0, 1}}, int64[1] last = {{-1}}> {{
+        {encoding}
+        y = Gemm(hot, table, bias)
+    }}"""
+    weights = draw(rng, {"table": (5, 3), "bias": (3,), "classes": np.arange(5)})
+    weights["table"][0, 0] = corner
+    data = model(graph, weights=weights)
+    feeds = {"x": np.array([4, 0, -1, 5, -9, 2, 2**40])}
+    assert_passes_keep_results(data, feeds)
+    multiplies = any(step.flops for step in tallow.Session(data).profile(feeds))
+    assert multiplies == np.isinf(corner)
