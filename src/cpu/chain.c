@@ -212,8 +212,9 @@ void chain_bind(Launch *launch) {
     if (!state->depthwise) {
         chain = (Chain){.before = other->chain.before, .middle = joined, .after = launch};
     }
-    bool suits =
-        state->depthwise ? other->winograd.size == 0 && !other->chain.middle : state->pointwise;
+    bool suits = state->depthwise ? other->winograd.size == 0 && other->line.line.taps == 0 &&
+                                        !other->chain.middle
+                                  : state->pointwise;
     int64_t floats = suits ? plan_chain(launch_cpu(launch), &chain) : 0;
     if (floats == 0) {
         return;

@@ -79,8 +79,11 @@ static bool run_product(const Launch *launch, Error *error) {
     const CpuDevice *cpu = launch_cpu(launch);
     Product product = conv_product(launch);
 
-    if (state->winograd.size == 0 ||
-        !winograd_run(cpu, &product, &state->winograd, launch->seats)) {
+    bool is_done =
+        state->winograd.size > 0
+            ? winograd_run(cpu, &product, &state->winograd, launch->seats)
+            : state->line.line.taps > 0 && line_run(cpu, &product, &state->line, launch->seats);
+    if (!is_done) {
         product_run(cpu, &product, &state->partition, launch->seats);
     }
     return true;
@@ -126,6 +129,32 @@ static Partition partition_depthwise(const CpuDevice *cpu, const ConvState *stat
     return partition;
 }
 
+static size_t larger(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+// Each of the faster methods falls back on the partition as it stands.
+static void choose_method(Launch *launch) {
+    const CpuDevice *cpu = launch_cpu(launch);
+    ConvState *state = launch->state;
+    state->winograd = winograd_plan(cpu, &state->window, &state->weights, false);
+    if (state->winograd.size == 0) {
+        state->line = line_plan(cpu, &state->window, &state->weights);
+    }
+    if (state->winograd.size > 0) {
+        launch->name = winograd_name(&state->winograd);
+    } else if (state->line.line.taps > 0) {
+        launch->name = "winograd line";
+
+    } else if (partition_in_pairs(cpu, &state->weights, launch->step->data, &state->partition)) {
+        launch->name = state->pointwise ? "pointwise conv, paired" : "direct conv, paired";
+    } else if (state->pointwise) {
+        launch->name = "pointwise conv";
+    }
+    launch->seat_size = larger(state->partition.seat_size,
+                               larger(state->winograd.seat_scratch, state->line.seat_size));
+}
+
 static void bind_alone(Launch *launch) {
     const CpuDevice *cpu = launch_cpu(launch);
     const Call *call = &launch->call;
@@ -146,17 +175,7 @@ static void bind_alone(Launch *launch) {
     state->pointwise = conv_is_pointwise(&state->window, &call->inputs[0]);
     state->partition =
         partition_product(cpu, array_span(output, 0, output->rank - 1), &state->weights);
-    state->winograd = winograd_plan(cpu, &state->window, &state->weights, false);
-    if (state->winograd.size > 0) {
-        launch->name = winograd_name(&state->winograd);
-    } else if (partition_in_pairs(cpu, &state->weights, launch->step->data, &state->partition)) {
-        launch->name = state->pointwise ? "pointwise conv, paired" : "direct conv, paired";
-    } else if (state->pointwise) {
-        launch->name = "pointwise conv";
-    }
-    size_t direct = state->partition.seat_size;
-    launch->seat_size =
-        direct > state->winograd.seat_scratch ? direct : state->winograd.seat_scratch;
+    choose_method(launch);
 }
 
 static void bind(Launch *launch) {

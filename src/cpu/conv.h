@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/winograd.h"
+#include "cpu/winograd_line.h"
 
 // A depthwise convolution with the product before it, after it, or both, run a band of lines at a
 // time so that what lies between them never leaves a thread's cache.
@@ -25,6 +26,7 @@ typedef struct ConvState {
     Weights weights;
     Partition partition;
     WinogradPlan winograd;
+    LinePlan line;
     Chain chain; // that ends here, if it has a middle
 } ConvState;
 

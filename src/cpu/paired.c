@@ -13,16 +13,16 @@ enum {
 
 // Cycles for one row, as measured on Zen 5.
 static const struct {
-    double product; // for each term and strip
-    double saved;   // by pairing that
-    double packed;  // for each vector of terms
+    double plain;  // for each term and strip
+    double saved;  // by pairing that
+    double packed; // for each vector of terms
     double row;
     double strip;
     // What a convolution's window adds.
     double unfolded;
     double window;
     double tap;
-} CYCLES = {0.35, 0.12, 3.5, 25, 1.5, 2, 100, 4};
+} CYCLES = {0.5, 0.12, 3.5, 25, 1.5, 2, 100, 4};
 
 // A column that is this many times weaker or stronger than the rows' scale loses as much accuracy.
 static const float WIDEST_SPREAD = 4;
@@ -47,7 +47,7 @@ static Range pass_terms(int64_t terms, int64_t pass) {
     return (Range){lines.first * line, min_i64(lines.end * line, terms)};
 }
 
-static bool pays(const Kernels *kernels, const WeightLayout *layout) {
+static double cycles_saved(const Kernels *kernels, const WeightLayout *layout) {
     double terms = (double)(layout->taps * layout->depth);
     double vectors = terms / kernels->lanes;
     double strips = (double)weights_strips(kernels, layout);
@@ -55,15 +55,23 @@ static bool pays(const Kernels *kernels, const WeightLayout *layout) {
     if (layout->taps > 1) {
         cost += vectors * CYCLES.unfolded + CYCLES.window + (double)layout->taps * CYCLES.tap;
     }
-    return strips >= 2 && terms * strips * CYCLES.saved > cost;
+    return strips >= 2 ? terms * strips * CYCLES.saved - cost : 0;
 }
 
 size_t pairing_bytes(const CpuDevice *cpu, const Weights *weights) {
     const WeightLayout *layout = &weights->layout;
     int64_t terms = layout->taps * layout->depth;
-    bool suits = cpu->adds_beside_products && weights->groups == 1 && pays(cpu->kernels, layout);
+    bool suits =
+        cpu->adds_beside_products && weights->groups == 1 && cycles_saved(cpu->kernels, layout) > 0;
     int64_t sums = (1 + pass_count(terms)) * padded_columns(cpu->kernels, weights);
     return suits ? sizeof(Pairing) + (size_t)sums * sizeof(float) : 0;
+}
+
+double product_row_cycles(const CpuDevice *cpu, const Weights *weights, int64_t rows) {
+    const WeightLayout *layout = &weights->layout;
+    double vectors = (double)(layout->taps * layout->depth * weights_strips(cpu->kernels, layout));
+    bool pairs = rows >= PAIRED_FEWEST_ROWS && pairing_bytes(cpu, weights) > 0;
+    return vectors * CYCLES.plain - (pairs ? cycles_saved(cpu->kernels, layout) : 0);
 }
 
 static Pairing *pairing_of(const Kernels *kernels, const Weights *weights, const float *packed) {
@@ -114,7 +122,8 @@ bool partition_in_pairs(const CpuDevice *cpu, const Weights *weights, const floa
     int64_t shares = partition->by_rows && rows >= FEWEST_OWN_ROWS * threads ? threads : 1;
     int64_t blocks = round_up(ceil_div(rows, MOST_BLOCK_ROWS), shares);
     int64_t terms = pass_terms(weights->layout.taps * weights->layout.depth, 0).end;
-    double cycles = (double)(ceil_div(rows, blocks) * terms * partition->strips) * CYCLES.product;
+    double cycles = (double)(ceil_div(rows, blocks) * terms * partition->strips) *
+                    (CYCLES.plain - CYCLES.saved);
     int64_t panels = round_up((int64_t)(cycles / CYCLES_PER_TASK) + 1, threads / shares);
     partition->paired_blocks = blocks;
     partition->paired_panels = min_i64(panels, partition->strips / 2);

@@ -78,6 +78,9 @@ size_t pairing_bytes(const CpuDevice *cpu, const Weights *weights);
 void pairing_measure(const Kernels *kernels, const Weights *weights, float *packed, Range strips);
 void pairing_conclude(const Kernels *kernels, const Weights *weights, float *packed);
 
+// About what one of so many rows costs, paired if it can be.
+double product_row_cycles(const CpuDevice *cpu, const Weights *weights, int64_t rows);
+
 // Changes a partition to pair terms, if that pays. `packed` is NULL unless the weights are
 // constant.
 bool partition_in_pairs(const CpuDevice *cpu, const Weights *weights, const float *packed,

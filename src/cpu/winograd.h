@@ -31,6 +31,18 @@ typedef struct WinogradPlan {
     size_t seat_scratch;
 } WinogradPlan;
 
+// At least so many floats, in an odd number of cache lines: a stride that visits every cache set.
+static inline int64_t odd_lines(int64_t floats) {
+    const int64_t line = CACHE_LINE / sizeof(float);
+    return (ceil_div(floats, line) | 1) * line;
+}
+
+// Whether the window has one or two axes.
+static inline bool window_is_flat(const Geometry *window) {
+    return window->kernel[AXIS_Z] == 1 && window->input[AXIS_Z] == 1 &&
+           window->output[AXIS_Z] == 1 && window->padding[AXIS_Z] == 0;
+}
+
 // The best plan by a cost model. With `pools`, see Winograd.
 WinogradPlan winograd_plan(const CpuDevice *cpu, const Geometry *window, const Weights *weights,
                            bool pools);

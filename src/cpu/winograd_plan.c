@@ -10,15 +10,10 @@ enum {
     NARROW_TILE_ROWS = 8,
     STREAMED_INPUT_BYTES = 600 << 10,
     FEWEST_OWN_TILES = 10, // with fewer for each thread, threads take different strips
-    LINE_FLOATS = CACHE_LINE / sizeof(float),
+
 };
 
 static const int SIZES[] = {2, 4, 5, 6};
-
-// An odd number of cache lines, so that the points fall in different cache sets.
-static int64_t spread(int64_t floats) {
-    return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
-}
 
 static int64_t point_count(int size) {
     return (int64_t)(size + 2) * (size + 2);
@@ -38,10 +33,10 @@ static void block_resident(const Kernels *kernels, int64_t depth, WinogradPlan *
     cut_blocks(plan, min_i64(plan->threads, plan->tiles), RESIDENT_TILES / height * height, height);
     plan->panels = 1;
     // A tile's points lie together, with one more for the sums to start in.
-    plan->inputs = (PointMatrices){NULL, row, spread((points + 1) * row), WINOGRAD_CHUNK};
+    plan->inputs = (PointMatrices){NULL, row, odd_lines((points + 1) * row), WINOGRAD_CHUNK};
     plan->sums = plan->inputs;
     int64_t strip = depth * kernels->lanes;
-    plan->weights = (PointMatrices){NULL, spread(plan->strips * strip), strip, 0};
+    plan->weights = (PointMatrices){NULL, odd_lines(plan->strips * strip), strip, 0};
     int64_t floats =
         plan->block_tiles * plan->inputs.row_stride + points * plan->weights.point_stride;
     plan->seat_scratch = (size_t)floats * sizeof(float);
@@ -55,10 +50,10 @@ static void block_streamed(const Kernels *kernels, int64_t depth, WinogradPlan *
     bool by_tiles = plan->tiles >= (int64_t)FEWEST_OWN_TILES * plan->threads;
     cut_blocks(plan, by_tiles ? plan->threads : 1, most, 1);
     plan->panels = plan->strips;
-    int64_t point_stride = spread(plan->block_tiles * WINOGRAD_CHUNK);
+    int64_t point_stride = odd_lines(plan->block_tiles * WINOGRAD_CHUNK);
     plan->inputs = (PointMatrices){NULL, point_stride, WINOGRAD_CHUNK, points * point_stride};
     plan->sums =
-        (PointMatrices){NULL, spread(plan->block_tiles * kernels->lanes), kernels->lanes, 0};
+        (PointMatrices){NULL, odd_lines(plan->block_tiles * kernels->lanes), kernels->lanes, 0};
     plan->seat_scratch =
         (size_t)(points * (chunks * point_stride + plan->sums.point_stride)) * sizeof(float);
 }
@@ -118,9 +113,8 @@ static double cost(const Kernels *kernels, const WinogradPlan *plan, int64_t dep
 }
 
 static bool applies(const Geometry *window, const Weights *weights) {
-    bool fits = weights->groups == 1 && weights->layout.depth >= FEWEST_CHANNELS &&
-                window->kernel[AXIS_Z] == 1 && window->input[AXIS_Z] == 1 &&
-                window->output[AXIS_Z] == 1 && window->padding[AXIS_Z] == 0;
+    bool fits =
+        weights->groups == 1 && weights->layout.depth >= FEWEST_CHANNELS && window_is_flat(window);
     for (int axis = AXIS_Y; axis <= AXIS_X; axis++) {
         fits = fits && window->kernel[axis] == WINDOW && window->stride[axis] == 1 &&
                window->dilation[axis] == 1;

@@ -7,6 +7,7 @@
 #include "kernels/dots.h"
 #include "kernels/groups.h"
 #include "kernels/product.h"
+#include "kernels/winograd_line.h"
 
 // Packs some strips. `packed` is where the first of them goes. The depth is all of it, unless
 // columns are neighbours.
@@ -142,6 +143,9 @@ typedef struct Kernels {
     WinogradMultiplyKernel *winograd_multiply;
     WinogradStreamKernel *winograd_stream;
     WinogradOutputKernel *winograd_output;
+    LineWeightsKernel *line_weights;
+    LineInputKernel *line_input;
+    LineOutputKernel *line_output;
     AttentionBlockKernel *attention_block;
     AttentionScratchSize *attention_scratch_size;
     AttentionSpanKernel *attention_span;

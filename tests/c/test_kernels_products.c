@@ -252,6 +252,25 @@ static void convolutions(void **state) {
     }
 }
 
+static void convolutions_by_winograd_along_a_line(void **state) {
+    (void)state;
+    const Ending full = {ALL_STAGES & ~CLAMPS, SCALAR_SILU, true};
+    const Ending plain = {0};
+    const ConvCase cases[] = {
+        {"", 2, 67, 83, 1, {403}, {1, {3}, {1}, {1}}, 1, 1, false, full, 0},
+        {"", 1, 35, 51, 1, {901}, {1, {7}, {1}, {3}}, 9, 2, false, plain, 0},
+        {"", 1, 19, 45, 1, {701}, {1, {11}, {1}, {5}}, 0, 25, true, full, 0},
+        {"", 1, 130, 197, 1, {653}, {1, {5}, {1}, {1}}, 2, 2, false, full, 0},
+        {"", 2, 19, 45, 1, {13, 23}, SQUARE(5, 1, 1), 2, 3, false, full, 0},
+        {"", 1, 35, 61, 1, {21, 35}, SQUARE(3, 1, 2), 2, 2, true, plain, NAN},
+        {"", 2, 35, 61, 1, {23, 19}, {2, {4, 2}, {1, 2}, {1, 1}}, 2, 1, true, full, 0},
+        {"", 1, 35, 61, 1, {29, 31}, {2, {7, 1}, {1, 1}, {1, 1}}, 3, 3, true, plain, INFINITY},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        compare_kernels(build_conv, &cases[i], (Expected){"winograd line", NULL}, TOLERANCE);
+    }
+}
+
 // A GPU moves four floats at once where every row is aligned, and shares out a long depth.
 static void aligned_and_deep_convolutions(void **state) {
     (void)state;
@@ -385,6 +404,7 @@ static void attention(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_tile_shape),
+        cmocka_unit_test(convolutions_by_winograd_along_a_line),
         cmocka_unit_test(every_paired_shape),
         cmocka_unit_test(one_row_may_be_unlike_the_rest),
         cmocka_unit_test(matmul_blocks_and_passes),
