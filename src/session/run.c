@@ -160,8 +160,7 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
     if (attempt->run.misfit || !choose_runner(attempt, error)) {
         return false;
     }
-    if (request->state &&
-        !state_prepare(request->state, variant, attempt->workspace, &attempt->run, error)) {
+    if (request->state && !state_prepare(request->state, variant, &attempt->run, error)) {
         return false;
     }
     if (request->before_variant &&

@@ -35,7 +35,7 @@ struct tallow_state {
     _Atomic(int64_t) length;
     // Of the run in progress.
     const Variant *variant;
-    const Run *run;
+    Workspace *workspace;
 };
 
 // NULL if the output is in no pair.
@@ -56,8 +56,7 @@ bool state_fill(const tallow_state *state, Entry *entry, tallow_tensor *tensor);
 bool state_feed(tallow_state *state, Workspace *workspace, Error *error);
 
 // Lays the values out as this variant reads them, and lets the run make room behind them.
-bool state_prepare(tallow_state *state, const Variant *variant, Workspace *workspace, Run *run,
-                   Error *error);
+bool state_prepare(tallow_state *state, const Variant *variant, Run *run, Error *error);
 
 // After a run that succeeded, takes its paired results, unless one does not suit its input.
 bool state_advance(tallow_state *state, Error *error);

@@ -87,8 +87,13 @@ bool state_fill(const tallow_state *state, Entry *entry, tallow_tensor *tensor) 
 
 // ---- Before the run ----
 
-// Only an input of fixed shape defines sizes by its elements, and that is all of its storage.
-static bool feed(const Entry *entry, const OnnxValueInfo *input, Fed *fed, Error *error) {
+// Tells the workspace where a value is, again after each move: a failed run is diagnosed from
+// there. Only an input of fixed shape defines sizes by its elements, and that is all of its
+// storage.
+static bool feed(const tallow_state *state, int pair, Error *error) {
+    const OnnxValueInfo *input = state_declared(state, pair);
+    const Entry *entry = &state->entries[pair];
+    Fed *fed = &state->workspace->fed[state->pairing->pairs[pair].input];
     const Cache *cache = &entry->cache;
     *fed = (Fed){.given = true, .host = cache->array, .grows = entry->step.growth_axis != NO_AXIS};
     if (!cache->storage->gpu) {
@@ -111,17 +116,16 @@ static bool feed(const Entry *entry, const OnnxValueInfo *input, Fed *fed, Error
 }
 
 bool state_feed(tallow_state *state, Workspace *workspace, Error *error) {
+    state->workspace = workspace;
     for (int i = 0; i < state->entry_count; i++) {
-        const OnnxValueInfo *input = state_declared(state, i);
-        Fed *fed = &workspace->fed[state->pairing->pairs[i].input];
-        if (fed->given) {
+        if (workspace->fed[state->pairing->pairs[i].input].given) {
             return FAIL(
                 error, TALLOW_ERROR_INPUT,
                 "input \"%s\" is fed, but the state holds it; set it there, or give other pairs",
-                input->name);
+                state_declared(state, i)->name);
         }
         if ((!state->entries[i].is_given && !start(state, workspace, i, error)) ||
-            !feed(&state->entries[i], input, fed, error)) {
+            !feed(state, i, error)) {
             return false;
         }
         workspace->fed_count++;
@@ -132,16 +136,16 @@ bool state_feed(tallow_state *state, Workspace *workspace, Error *error) {
 static bool make_room(void *context, int index, Array *output, Error *error) {
     const tallow_state *state = context;
     const Growth *growth = &state->variant->plan->growths.items[index];
-    Entry *entry = state_entry_of_output(state, growth->carry.output);
+    int pair = state->pairing->of_output[growth->carry.output];
+    Entry *entry = &state->entries[pair];
     entry->step.length = growth->adds ? output->sizes[growth->axis] : 0;
-    return cache_make_room(&entry->cache, output, state->run->queue, error);
+    return cache_make_room(&entry->cache, output, state->workspace->queue, error) &&
+           feed(state, pair, error);
 }
 
-bool state_prepare(tallow_state *state, const Variant *variant, Workspace *workspace, Run *run,
-                   Error *error) {
+bool state_prepare(tallow_state *state, const Variant *variant, Run *run, Error *error) {
     const Pair *pairs = state->pairing->pairs;
     state->variant = variant;
-    state->run = run;
     run->room = (OutputAllocator){make_room, state};
     for (int i = 0; i < state->entry_count; i++) {
         state->entries[i].step = (EntryStep){NO_AXIS, .is_read = variant->reads[pairs[i].input]};
@@ -155,8 +159,7 @@ bool state_prepare(tallow_state *state, const Variant *variant, Workspace *works
     for (int i = 0; i < state->entry_count; i++) {
         Entry *entry = &state->entries[i];
         int axis = entry->step.growth_axis == NO_AXIS ? 0 : entry->step.growth_axis;
-        if (!cache_arrange(&entry->cache, axis, error) ||
-            !feed(entry, state_declared(state, i), &workspace->fed[pairs[i].input], error)) {
+        if (!cache_arrange(&entry->cache, axis, error) || !feed(state, i, error)) {
             return false;
         }
     }

@@ -291,3 +291,16 @@ def test_a_state_outlives_its_closed_session():
     with pytest.raises(tallow.ArgumentError, match="the session is closed"):
         state.run(feeds)
     assert repr(state) == "<tallow.State of 2 values, with length 2>"
+
+
+def test_sizes_that_clash_after_a_cache_has_moved():
+    source = model("""(int64[n] x, int64[seen] past) => (int64[1, ?] y, int64[?] present) {
+        present = Concat<axis = 0>(past, x)
+        places = NonZero(present)
+        y = Add(places, present)
+    }""")
+    state = tallow.Session(source).new_state()
+    state.run({"x": [5, 6]})
+    with pytest.raises(tallow.InputError, match="do not broadcast"):
+        state.run({"x": [0] * 99})
+    assert state.run({"x": [7]})["y"].tolist() == [[5, 7, 9]]
