@@ -16,10 +16,11 @@ if(SKBUILD)
 endif()
 
 # With links to the sources beside the extension, PYTHONPATH=BUILD/python needs no install.
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tallow/*.py*
-     tallow/py.typed)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tallow)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tallow/*.py
+     tallow/*.pyi tallow/py.typed)
 foreach(module ${modules})
+    get_filename_component(folder ${module} DIRECTORY)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module}
          SYMBOLIC)
 endforeach()

@@ -16,7 +16,7 @@ typedef struct tallow_about {
     const char *description;
     const char *graph_name;
     const char *graph_description;
-    int64_t version; /* 0 if the file gives none */
+    int64_t version; /* -1 if the file gives none */
 
     const tallow_property *properties; /* the model's metadata, in the file's order */
     size_t property_count;

@@ -73,6 +73,10 @@ TALLOW_API tallow_status tallow_tensor_wrap_device(const char *device, tallow_dt
 TALLOW_API tallow_status tallow_tensor_copy(tallow_tensor *tensor, const char *device,
                                             tallow_tensor **copy);
 
+/* Overwrites the elements of `to`, where they lie, with those of a tensor of the same type and
+ * shape on any device. From now on `to` treats that memory as if it wrapped it. */
+TALLOW_API tallow_status tallow_tensor_assign(tallow_tensor *to, tallow_tensor *from);
+
 /* Returns the tensor, which then needs one more release before it is freed. */
 TALLOW_API tallow_tensor *tallow_tensor_retain(tallow_tensor *tensor);
 TALLOW_API void tallow_tensor_release(tallow_tensor *tensor);

@@ -57,6 +57,8 @@ static PyMethodDef memory_methods[] = {
     {"describe", memory_describe, METH_NOARGS, NULL},
     {"to_array", memory_to_array, METH_NOARGS, NULL},
     {"to_capsule", memory_to_capsule, METH_VARARGS, NULL},
+    {"address", memory_address, METH_NOARGS, NULL},
+    {"assign", memory_assign, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -37,6 +37,7 @@ static PyMethodDef functions[] = {
     {"infer_shapes", infer_shapes, METH_VARARGS, NULL},
     {"copy", copy_to_memory, METH_VARARGS, NULL},
     {"from_capsule", memory_from_capsule, METH_O, NULL},
+    {"from_address", memory_from_address, METH_VARARGS, NULL},
     {"devices", list_devices, METH_NOARGS, NULL},
     {"default_device", default_device, METH_NOARGS, NULL},
     {"set_default_device", set_default_device, METH_VARARGS, NULL},

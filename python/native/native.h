@@ -136,7 +136,11 @@ bool object_from_python(PyObject *name, PyObject *value, PyObject *declaration,
 // An object array, a list, a dict or None.
 PyObject *object_to_python(tallow_tensor *tensor);
 
-// ---- capsules.c and devices.c: see _native.pyi ----
+// ---- addresses.c, capsules.c and devices.c: see _native.pyi ----
+
+PyObject *memory_from_address(PyObject *module, PyObject *arguments);
+PyObject *memory_address(PyObject *memory, PyObject *unused);
+PyObject *memory_assign(PyObject *memory, PyObject *arguments);
 
 PyObject *memory_to_capsule(PyObject *memory, PyObject *arguments);
 PyObject *memory_from_capsule(PyObject *module, PyObject *capsule);

@@ -14,7 +14,7 @@ NativeAbout = tuple[
 
 
 class About(NamedTuple):
-    """A model's metadata and declarations, unchecked. What the file leaves out is empty or 0."""
+    """A model's metadata and declarations, unchecked. What the file leaves out is empty or -1."""
 
     producer: str
     domain: str

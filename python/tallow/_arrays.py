@@ -49,6 +49,8 @@ def _convert(name: str, value: object, array: Array, dtype: np.dtype[Any]) -> Ar
     """Converts Python numbers, which NumPy reads as `array`, unless that changes their meaning."""
     if array.size == 0 or array.dtype == dtype or array.dtype.kind == "b":
         return array.astype(dtype)
+    if _fits(array, dtype):
+        return array.astype(dtype)
     # NumPy reads integers past int64 as floats or objects, so look at the originals.
     numbers = np.asarray(value, dtype=object)
     to_integers = "int" in dtype.name
@@ -60,6 +62,14 @@ def _convert(name: str, value: object, array: Array, dtype: np.dtype[Any]) -> Ar
         if not (least <= number <= greatest or _keeps_special(number, dtype)):
             raise InputError(f'input "{name}" holds {number}, which {dtype.name} cannot hold')
     return numbers.astype(dtype)
+
+
+def _fits(array: Array, dtype: np.dtype[Any]) -> bool:
+    """Settles the usual case without a visit to each number. False decides nothing."""
+    if dtype.kind not in "iuf" or array.dtype.kind not in ("iuf" if dtype.kind == "f" else "iu"):
+        return False
+    least, greatest = _range_of(dtype)
+    return bool(least <= array.min().item() and array.max().item() <= greatest)
 
 
 def _keeps_special(number: float, dtype: np.dtype[Any]) -> bool:

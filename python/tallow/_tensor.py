@@ -1,9 +1,12 @@
 """Tensors on the CPU or a GPU, and DLPack in and out."""
 
 import enum
+import operator
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tallow import _native
 from tallow._arrays import Array, numpy_dtype
@@ -46,6 +49,23 @@ class Tensor:
         if not hasattr(producer, "__dlpack__"):
             raise TypeError(f"a {type(producer).__name__} has no __dlpack__ method")
         return cls._over(_consume(producer))
+
+    @classmethod
+    def from_address(
+        cls, address: int, shape: Iterable[int], dtype: DTypeLike, device: str
+    ) -> Self:
+        """Shares the dense elements at an address, whose memory must outlive the tensor."""
+        name = np.dtype(dtype).name
+        return cls._over(_native.from_address(operator.index(address), tuple(shape), name, device))
+
+    @property
+    def address(self) -> int:
+        """The address of the elements on the tensor's device."""
+        return self._memory.address()
+
+    def assign(self, data: object) -> None:
+        """Overwrites the elements with those of an array or tensor of the same type and shape."""
+        self._memory.assign(share("data", data) or _native.copy(data, "cpu"))
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -372,6 +372,7 @@ static void read_metadata(Reader *reader, Field field) {
 void read_onnx_model(Reader *reader, Span message) {
     Wire *wire = &reader->wire;
     OnnxModel *model = reader->model;
+    model->version = -1;
     bool has_graph = false;
     for (Field field; wire_next_field(wire, &message, &field);) {
         if (field.number == MODEL_GRAPH && has_graph) {

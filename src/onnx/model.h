@@ -120,7 +120,7 @@ typedef struct OnnxModel {
     const char *producer;
     const char *domain;
     const char *description;
-    int64_t version;
+    int64_t version; // -1 if it gives none
     LIST(tallow_property) properties;
     OnnxNames data_files; // the locations of external data, each once
     // Held until onnx_close_files().

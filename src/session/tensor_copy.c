@@ -1,4 +1,4 @@
-// Copies a tensor to a device.
+// Copies a tensor to a device, or into another tensor.
 #include <string.h>
 
 #include "session/api.h"
@@ -10,7 +10,7 @@ static bool fill(tallow_tensor *tensor, Gpu *gpu, const Array *to, Error *error)
     size_t size = array_bytes(to);
     const void *on_gpu = gpu ? tensor_fresh_on(tensor, gpu) : NULL;
     if (on_gpu) {
-        return gpu_copy(gpu, to->data, on_gpu, size, error);
+        return on_gpu == to->data || gpu_copy(gpu, to->data, on_gpu, size, error);
     }
     Array on_host;
     if (!tensor_on_host(tensor, &on_host, error)) {
@@ -19,7 +19,7 @@ static bool fill(tallow_tensor *tensor, Gpu *gpu, const Array *to, Error *error)
     if (gpu) {
         return gpu_upload(gpu, to->data, on_host.data, size, error);
     }
-    memcpy(to->data, on_host.data, size);
+    memmove(to->data, on_host.data, size);
     return true;
 }
 
@@ -42,4 +42,27 @@ tallow_status tallow_tensor_copy(tallow_tensor *tensor, const char *device, tall
     }
     gpu_release(gpu);
     return api_status(done);
+}
+
+static bool check_assignment(const tallow_tensor *to, const tallow_tensor *from, Error *error) {
+    if (!api_require(to, "to") || !api_require(from, "from") ||
+        !require_numbers(from->kind, from->shape.dtype, error)) {
+        return false;
+    }
+    if (to->read_only) {
+        return FAIL(error, TALLOW_ERROR_ARGUMENT, "the tensor to overwrite is read-only");
+    }
+    const Array *target = &to->shape;
+    const Array *source = &from->shape;
+    return (target->dtype == source->dtype && target->rank == source->rank &&
+            memcmp(target->sizes, source->sizes, (size_t)target->rank * sizeof(int64_t)) == 0) ||
+           FAIL(error, TALLOW_ERROR_ARGUMENT, "the two tensors differ in type or shape");
+}
+
+tallow_status tallow_tensor_assign(tallow_tensor *to, tallow_tensor *from) {
+    Error *error = api_error();
+    Array target;
+    Gpu *gpu = NULL;
+    return api_status(check_assignment(to, from, error) && tensor_share(to, &target, &gpu, error) &&
+                      fill(from, gpu, &target, error));
 }
