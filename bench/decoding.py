@@ -139,7 +139,8 @@ def main() -> None:
     path = Path(options.model) if options.model.endswith(".onnx") else zoo.path(options.model)
     decoder, count = Decoder(path, options.threads), options.tokens
     steps = decoder.state(1).explain(decoder.feeds(1)).steps
-    weights = sum(map(layers.Model(path).weight_bytes, steps))
+    nodes = tuple(node for step in steps for node in step.nodes)
+    weights = layers.Model(path).weight_bytes(steps[0]._replace(nodes=nodes))
     position = sum(value.nbytes for value in decoder.cache(1).values())
     peer = time_onnxruntime(decoder, options.lengths, count)
     rate = layers.measure_ceilings(options.threads).memory
