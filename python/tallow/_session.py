@@ -112,10 +112,13 @@ class Session:
         self._native.close()
         self._origin = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _contents(self) -> Contents:
         if self._origin is None:
             raise ArgumentError("cannot pickle the session: it is closed")
-        state = {**vars(self), "_origin": self._origin.contents()}
+        return self._origin.contents()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_origin": self._contents()}
         for name in ("_native", "about", "inputs", "outputs", "device", "device_reason"):
             del state[name]
         return state
