@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(tallow VERSION 0.1.0 LANGUAGES C)
+project(tallow VERSION 0.1.0 DESCRIPTION "An ONNX inference engine" LANGUAGES C)
 
 option(TALLOW_COMMAND "Build the tallow command" OFF)
 option(TALLOW_PYTHON "Build the Python package" OFF)
@@ -29,10 +29,19 @@ if(TALLOW_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
+# A wheel has the command and its data where pip puts those, and no library or header.
+if(SKBUILD)
+    set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+    set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
+endif()
 include(GNUInstallDirs)
+
 find_package(Threads REQUIRED)
 add_subdirectory(src)
-include(cmake/install.cmake)
+if(NOT SKBUILD)
+    include(cmake/install.cmake)
+    include(cmake/deb.cmake)
+endif()
 
 if(TALLOW_COMMAND)
     add_subdirectory(cli)

@@ -11,7 +11,12 @@
 #   make properties  a long run of the property tests; EXAMPLES sets how many each tries
 #   make trained   compare with ONNX Runtime on trained models; installs PyTorch, and fetches 2 GB
 #   make lint      formatters and static checks; `make format` mends what it can
-#   make install   the libraries, header and command, under PREFIX
+#
+#   make install        the libraries, header and command, under PREFIX
+#   make deb            the same as a Debian package, in DIST
+#   make wheel          the sdist and an audited manylinux wheel, in DIST
+#   make test-packages  make all of those, install them elsewhere, and use them
+#   make test-ray       tallow.ray on a cluster of two nodes on this machine
 #
 #   make nvcc          NVIDIA's compiler in .venv, for a machine without the CUDA toolkit
 #   make cuda-standin  the stand-in CUDA driver, build/cuda-standin/libcuda.so.1
@@ -21,6 +26,8 @@ PYTHON ?= python3
 PREFIX ?= /usr/local
 BUILD ?= build
 VENV ?= .venv
+RAY_VENV ?= $(BUILD)/ray-venv
+DIST ?= dist
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 EXAMPLES ?= 1000
@@ -28,10 +35,11 @@ EXAMPLES ?= 1000
 BUILD_PACKAGES := cmake ninja-build libpng-dev libjpeg-dev libpcre2-dev libcmocka-dev \
 	libzstd-dev python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy
+DEB_PACKAGES := dpkg-dev file
 
 SANITIZE_BUILD := $(BUILD)/sanitize
 VENV_PYTHON := $(abspath $(VENV))/bin/python
-C_FILES = $(shell find bench cli examples include python src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+C_FILES = $(shell find bench cli examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 COMPILED_FILES = grep -oP '"file": "\K[^"]*' $(BUILD)/compile_commands.json
 
 # An nvcc that the machine has comes first.
@@ -57,6 +65,7 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 
 .PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
 .PHONY: nvcc cuda-standin gpu-check gpu-check-programs
+.PHONY: deb wheel test-packages test-ray
 
 # The steps share apt, pip and the build folder. Ninja does the work in parallel.
 .NOTPARALLEL:
@@ -139,6 +148,30 @@ format: $(VENV)/lint.installed
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
+
+deb: all
+	@tools/install-packages.sh $(DEB_PACKAGES)
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+	install -D -m 644 -t $(DIST) $(BUILD)/deb/*.deb
+
+wheel: $(VENV)/wheel.installed
+	$(VENV_PYTHON) tools/build_wheel.py $(DIST)
+
+test-packages: all $(VENV)/test.installed $(VENV)/wheel.installed
+	@tools/install-packages.sh $(DEB_PACKAGES) ccache g++ git pkg-config
+	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(BUILD))/python $(VENV_PYTHON) -m pytest -q \
+		tests/python/packages
+
+# Ray is large and limits the versions of other packages, so it has an environment of its own.
+$(RAY_VENV)/ray.installed: $(wildcard requirements/*.txt) | packages
+	$(PYTHON) -m venv $(RAY_VENV)
+	$(RAY_VENV)/bin/python -m pip install -q --disable-pip-version-check -r requirements/ray.txt
+	@touch $@
+
+test-ray: all $(RAY_VENV)/ray.installed
+	@tools/install-packages.sh iproute2
+	PYTHONPATH=$(abspath $(BUILD))/python tools/loopback-only.sh \
+		$(RAY_VENV)/bin/python -m pytest -q tests/python/cluster
 
 clean:
 	rm -rf $(BUILD)

@@ -12,7 +12,7 @@ set_target_properties(tallow_python PROPERTIES
     OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY tallow)
 
 if(SKBUILD)
-    install(TARGETS tallow_python DESTINATION tallow COMPONENT python)
+    install(TARGETS tallow_python DESTINATION tallow)
 endif()
 
 # With links to the sources beside the extension, PYTHONPATH=BUILD/python needs no install.
