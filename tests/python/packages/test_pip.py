@@ -21,6 +21,11 @@ assert importlib.metadata.version("tallow") == tallow.__version__
 print(tallow.run("model.onnx", {"features": [[1, 2, 3]]})["scores"])
 """
 
+CLIENT = """
+import onnxruntime
+print(*onnxruntime.InferenceSession("model.onnx").run(None, {"features": [[1, 2, 3]]}))
+"""
+
 
 @pytest.fixture(scope="module")
 def building(tmp_path_factory):
@@ -77,8 +82,10 @@ def install(building, tmp_path):
 
         using = {"PATH": f"{scripts}:{os.defpath}", "TALLOW_DEVICE": "cpu"}
         follow("start-command.md", tmp_path, using)
-        printed = subprocess.check_output(["python", "-c", PROGRAM], cwd=tmp_path, env=using)
-        assert printed == b"[[1. 8.]]\n"
+        (tmp_path / "client.py").write_text(CLIENT)
+        for words in (["-c", PROGRAM], ["-m", "tallow.ort", "client.py"]):
+            printed = subprocess.check_output(["python", *words], cwd=tmp_path, env=using)
+            assert printed == b"[[1. 8.]]\n"
         assert (scripts / "tallow").exists()
         return scripts
 
