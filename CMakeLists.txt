@@ -40,7 +40,10 @@ find_package(Threads REQUIRED)
 add_subdirectory(src)
 if(NOT SKBUILD)
     include(cmake/install.cmake)
-    include(cmake/deb.cmake)
+    # CPack's settings are global, so a project that includes Tallow keeps its own.
+    if(PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+        include(cmake/deb.cmake)
+    endif()
 endif()
 
 if(TALLOW_COMMAND)

@@ -12,7 +12,7 @@ import numpy as np
 from tallow._arrays import Array
 from tallow._session import Session
 from tallow._values import ContainerInfo, ValueInfo
-from tallow.errors import ArgumentError, InputError
+from tallow.errors import ArgumentError, InputError, UnsupportedError
 
 _Info = ValueInfo | ContainerInfo
 
@@ -32,6 +32,9 @@ class RowRunner:
     ) -> None:
         if not session.inputs:
             raise ArgumentError("the model has no input for the rows")
+        for info in session.inputs:
+            if not _is_tensor(info):
+                raise UnsupportedError(f'input "{info.name}" is not a tensor, so no column fits it')
         self._session = session
         self._by_row = by_row
         self.columns = {info.name: info.name for info in session.inputs}
@@ -114,9 +117,12 @@ def _named(infos: Sequence[_Info], names: Iterable[str]) -> tuple[_Info, ...]:
         raise ArgumentError(f"the model has no {name} among {list(known)}") from None
 
 
+def _is_tensor(info: _Info) -> bool:
+    return isinstance(info, ValueInfo) or info.kind == "tensor"
+
+
 def _first_size(info: _Info) -> int | str | None:
-    is_tensor = isinstance(info, ValueInfo) or info.kind == "tensor"
-    return info.shape[0] if is_tensor and info.shape else None
+    return info.shape[0] if _is_tensor(info) and info.shape else None
 
 
 def _require_batch_axis(output: _Info, batch_sizes: Sequence[int | str | None]) -> None:

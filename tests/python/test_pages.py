@@ -38,7 +38,8 @@ def test_getting_started_in_python(monkeypatch):
 
 
 def test_getting_started_with_the_command(build_dir, tmp_path):
-    follow("start-command.md", tmp_path, {"PATH": f"{build_dir}/bin:{os.defpath}"})
+    environment = {"PATH": f"{build_dir}/bin:{os.defpath}", "TALLOW_DEVICE": "cpu"}
+    follow("start-command.md", tmp_path, environment)
 
 
 def test_getting_started_in_c(compile_c, execute, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import ray
 
 import tallow.ray
-from models import parse
+from models import model, parse
 from pages import examples
 
 WEIGHTS = np.arange(4 * 300, dtype=np.float32).reshape(4, 300)
@@ -43,8 +43,8 @@ def test_a_worker_is_killed_and_every_row_is_still_answered_once(cluster, tmp_pa
     loads, killed = tmp_path / "loads", tmp_path / "killed"
 
     class Mortal(tallow.ray.Predictor):
-        def __init__(self, model):
-            super().__init__(model)
+        def __init__(self, source):
+            super().__init__(source)
             node = ray.get_runtime_context().get_node_id()
             with loads.open("a") as file:
                 print(os.getpid(), node, self.session.device_reason, file=file)
@@ -78,6 +78,21 @@ def test_a_worker_is_killed_and_every_row_is_still_answered_once(cluster, tmp_pa
     assert set(nodes) == cluster
     assert len({row["worker"] for row in rows}) >= 2
     assert all("2 threads" in reason for reason in reasons)
+
+
+def test_pictures_of_several_sizes_pass_through_ray():
+    # Some batches have one size, and others two.
+    pictures = [np.full((2 + row // 6, 3), row, np.uint8) for row in range(16)]
+    dataset = ray.data.from_items([{"x": picture} for picture in pictures], override_num_blocks=1)
+    rows = dataset.map_batches(
+        tallow.ray.Predictor,
+        fn_constructor_args=[model("(float[1, H, 3] x) => (float[1, H, 3] y) { y = Neg(x) }")],
+        fn_constructor_kwargs={"keep_inputs": True},
+        batch_size=4,
+    ).take_all()
+    assert len(rows) == len(pictures)
+    for row in rows:
+        np.testing.assert_array_equal(row["y"], -row["x"].astype(np.float32), strict=True)
 
 
 @pytest.mark.parametrize(("cores", "threads"), [(0, 1), (0.5, 1), (1, 1), (2, 2)])

@@ -124,5 +124,7 @@ def test_wrong_calls():
         Predictor(plain, inputs={"z": "x"})
     with pytest.raises(tallow.ArgumentError, match=r"no 'z' among \['y'\]"):
         Predictor(plain, outputs=["z"])
+    with pytest.raises(tallow.UnsupportedError, match='"x" is not a tensor'):
+        Predictor(model("(seq(float[2]) x) => (int64 y) { y = SequenceLength(x) }"))
     with pytest.raises(tallow.ArgumentError, match="share"):
         Predictor(tallow.Session(plain, "cpu"))
