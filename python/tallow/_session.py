@@ -58,7 +58,6 @@ class Session:
             "precision": precision,
             "isa": isa,
         }
-        device = _native.default_device() if device is None else device
         if device is not None:
             options["device"] = device
         if passes := disable if isinstance(disable, str) else ",".join(disable):
@@ -67,6 +66,9 @@ class Session:
         self._options = options
         origin = origin_of(model)
         self._open(model)
+        # A pickled copy opens where this thread's default no longer applies.
+        if device is None and (default := _native.default_device()) is not None:
+            options["device"] = default
         if isinstance(origin, Files):
             origin.add_data(self.about.data_files)
         self._origin: Files | Contents | None = origin
