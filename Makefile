@@ -10,6 +10,7 @@
 #   make test-arm  the C tests for 64-bit Arm, cross-compiled and run under qemu
 #   make properties  a long run of the property tests; EXAMPLES sets how many each tries
 #   make trained   compare with ONNX Runtime on trained models; installs PyTorch, and fetches 2 GB
+#   make clients   compare and time libraries that use ONNX Runtime; installs them and PyTorch
 #   make lint      formatters and static checks; `make format` mends what it can
 #
 #   make install        the libraries, header and command, under PREFIX
@@ -64,7 +65,7 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
 
 .PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
-.PHONY: nvcc cuda-standin gpu-check gpu-check-programs
+.PHONY: clients nvcc cuda-standin gpu-check gpu-check-programs
 .PHONY: deb wheel test-packages test-ray
 
 # The steps share apt, pip and the build folder. Ninja does the work in parallel.
@@ -122,6 +123,12 @@ properties: all $(VENV)/test.installed
 trained: all $(VENV)/trained.installed
 	$(VENV_PYTHON) tests/trained/prepare.py $(BUILD)/trained
 	PYTHONPATH=$(BUILD)/python $(VENV_PYTHON) tests/trained/compare.py $(BUILD)/trained
+
+clients: export PYTHONPATH = $(BUILD)/python:bench:tests/clients
+clients: all $(VENV)/clients.installed
+	$(VENV_PYTHON) -m pip install -q --disable-pip-version-check --no-deps 'insightface~=2.1'
+	$(VENV_PYTHON) -m pytest -q tests/clients
+	$(VENV_PYTHON) bench/clients.py --json $(BUILD)/bench/clients.json
 
 gpu-check-programs: $(VENV)/run.installed
 	$(call configure,$(BUILD),-DTALLOW_CUDA=ON -UTALLOW_CUDA_TARGETS)
