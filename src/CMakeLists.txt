@@ -1,7 +1,7 @@
 # The library. Everything is compiled once, into `tallow_internal`, which the tests link.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/src/kernels/(dots/)?[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/kernels/(dots/|fixed/)?[^/]*$")
 add_library(tallow_objects OBJECT ${sources})
 target_include_directories(tallow_objects PUBLIC . ../include)
 if(NOT TALLOW_OPTIONAL_LIBRARIES)
@@ -41,6 +41,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     # clang-tidy checks a file once for each command that it finds; one instruction set is enough.
     set_target_properties(tallow_kernels_portable tallow_kernels_avx2 PROPERTIES
         EXPORT_COMPILE_COMMANDS OFF)
+    # Only these sets multiply 16-bit integers faster than floats.
+    file(GLOB fixed_sources CONFIGURE_DEPENDS kernels/fixed/*.c)
+    target_sources(tallow_kernels_avx2 PRIVATE ${fixed_sources})
+    target_sources(tallow_kernels_avx512 PRIVATE ${fixed_sources})
     add_dots(avx2 -mavxvnni)
     add_dots(avx512 -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

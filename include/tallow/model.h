@@ -32,7 +32,7 @@ TALLOW_API void tallow_options_release(tallow_options *options);
  *
  *   device     see devices.h
  *   threads    "0" (default): the cores that this process may use; or a count
- *   precision  "f32" (default)
+ *   precision  "f32" (default), or "fast" for 16-bit products with about the accuracy of TF32
  *   isa        "auto" (default, unless the variable TALLOW_ISA says otherwise), "avx512", "avx2",
  *              "neon", "portable", or "reference": the plain kernels that tests compare with
  *   disable    optimizer passes to switch off, with commas between; or "all" */

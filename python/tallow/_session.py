@@ -25,7 +25,7 @@ class Session:
         model: The path of an ONNX file, or its contents. No run needs either.
         device: "cpu", "cuda", "cuda:N" or "auto"; None for the default (see `tallow.device`).
         threads: How many threads a run may use; 0 for the cores that this process may use.
-        precision: "f32".
+        precision: "f32", or "fast" for 16-bit products with about the accuracy of TF32.
         isa: The CPU kernels to use: "auto", "avx512", "avx2", "neon", "portable" or "reference".
         disable: Optimizer passes to switch off, or "all".
         operators: Custom operators.

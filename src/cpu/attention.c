@@ -2,13 +2,6 @@
 #include "cpu/attention.h"
 #include "ir/layout.h"
 
-typedef struct AttentionState {
-    int threads;
-    int64_t heads;
-    int64_t queries;
-    int64_t blocks; // for each head
-} AttentionState;
-
 typedef union EitherState {
     AttentionState blocks;
     SpansState spans;
@@ -22,7 +15,7 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
            (index == ATTENTION_MASK && sym_is(layout->strides[last], 0));
 }
 
-static AttentionBlock block_of(const Launch *launch, int64_t index) {
+AttentionBlock attention_block_of(const Launch *launch, int64_t index) {
     const AttentionState *state = launch->state;
     const Array *inputs = launch->call.inputs;
     const Array *output = &launch->call.outputs[0];
@@ -60,7 +53,7 @@ static AttentionBlock block_of(const Launch *launch, int64_t index) {
 
 static void attention_task(void *context, int64_t index, int seat) {
     const Launch *launch = context;
-    AttentionBlock block = block_of(launch, index);
+    AttentionBlock block = attention_block_of(launch, index);
     launch_cpu(launch)->kernels->attention_block(&block, seat_scratch(launch->seats, seat));
 }
 
@@ -95,6 +88,7 @@ static void bind(Launch *launch) {
     double vectors = (double)(state->heads * count) *
                      (double)(keys->sizes[last] + output->sizes[last]) / kernels->lanes;
     state->threads = cpu_threads_for(cpu, vectors * (double)(state->queries + QUERIES_PER_FETCH));
+    attention_bind_fixed(launch);
 }
 
 const TunedKernel cpu_attention = {

@@ -17,6 +17,21 @@ static inline int64_t attention_mask_stride(const Array *mask) {
     return mask->sizes[mask->rank - 1] == 1 ? 0 : mask->strides[mask->rank - 1];
 }
 
+// A launch for blocks of queries, which fill vectors.
+typedef struct AttentionState {
+    int threads;
+    int64_t heads;
+    int64_t queries;
+    int64_t blocks;       // for each head
+    size_t float_scratch; // the start of a seat's memory, which the float32 kernel needs
+} AttentionState;
+
+// One of such a launch's blocks, counted through all heads.
+AttentionBlock attention_block_of(const Launch *launch, int64_t index);
+
+// Changes such a launch, once it is bound, to fixed point if the precision allows and that pays.
+void attention_bind_fixed(Launch *launch);
+
 // A launch for too few queries to fill vectors. A task is a span of keys, with all their queries.
 typedef struct SpansState {
     int threads;

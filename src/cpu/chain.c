@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cpu/conv.h"
+#include "cpu/fixed.h"
 
 enum {
     // With less than this between the steps for each thread, there is nothing to gain.
@@ -48,6 +49,7 @@ static Range lines_under(const Geometry *window, Range lines) {
 }
 
 typedef struct Job {
+    const CpuDevice *cpu;
     const Kernels *kernels;
     const Chain *chain;
     Seats seats;
@@ -67,6 +69,27 @@ typedef struct Walk {
 
 static Range all_strips(const Kernels *kernels, const Product *product) {
     return (Range){0, ceil_div(product->sink.columns, kernels->lanes)};
+}
+
+static void multiply(const Walk *walk, const Product *product, Range rows) {
+    const Job *job = walk->job;
+    if (product->fixed) {
+        fixed_compute(job->cpu, product, rows, walk->memory);
+    } else {
+        job->kernels->gemm(product, rows, all_strips(job->kernels, product), NULL, walk->memory);
+    }
+}
+
+// What multiply() needs, in floats.
+static int64_t own_floats(const CpuDevice *cpu, const Launch *product) {
+    if (!product) {
+        return 0;
+    }
+    const Weights *weights = &state_of(product)->weights;
+    const FixedWeights *fixed = fixed_weights(product->step);
+    size_t size = fixed ? fixed_scratch_size(cpu, weights, fixed)
+                        : cpu->kernels->gemm_scratch_size(weights->layout.taps);
+    return (int64_t)(size / sizeof(float));
 }
 
 static void make_input(Walk *walk, Range needed) {
@@ -90,7 +113,7 @@ static void make_input(Walk *walk, Range needed) {
     before.sink.out_stride = before.sink.columns;
     before.sink.first_row = (top + held->first) * window->input[AXIS_X];
     if (rows.first < rows.end) {
-        job->kernels->gemm(&before, rows, all_strips(job->kernels, &before), NULL, walk->memory);
+        multiply(walk, &before, rows);
     }
     held->end = needed.end;
     walk->input = buffer;
@@ -127,7 +150,7 @@ static void compute_band(Walk *walk, Range lines) {
         after.input_stride = channels;
         after.sink = sink_window(&after.sink, row, 0, after.sink.columns);
         Range rows = {0, window.output[AXIS_Y] * window.output[AXIS_X]};
-        job->kernels->gemm(&after, rows, all_strips(job->kernels, &after), NULL, NULL);
+        multiply(walk, &after, rows);
     }
 }
 
@@ -153,7 +176,8 @@ static void chain_task(void *context, int64_t index, int seat) {
 static bool run_chain(const Launch *launch, Error *error) {
     (void)error;
     const Chain *chain = &state_of(launch)->chain;
-    Job job = {.kernels = launch_cpu(launch)->kernels,
+    Job job = {.cpu = launch_cpu(launch),
+               .kernels = launch_cpu(launch)->kernels,
                .chain = chain,
                .seats = launch->seats,
                .middle = conv_product(chain->middle)};
@@ -191,10 +215,8 @@ static int64_t plan_chain(const CpuDevice *cpu, Chain *chain) {
     chain->held_lines =
         min_i64((BANDS_HELD * chain->band_lines - 1) * window->stride[AXIS_Y] + reach,
                 window->input[AXIS_Y]);
-    size_t own = chain->before
-                     ? cpu->kernels->gemm_scratch_size(state_of(chain->before)->weights.layout.taps)
-                     : 0;
-    chain->input_offset = round_up((int64_t)(own / sizeof(float)), LINE_FLOATS);
+    chain->input_offset = round_up(
+        max_i64(own_floats(cpu, chain->before), own_floats(cpu, chain->after)), LINE_FLOATS);
     chain->output_offset =
         chain->input_offset +
         (chain->before ? round_up(chain->held_lines * input_line, LINE_FLOATS) : 0);

@@ -1,6 +1,8 @@
 // Convolutions: as a plain matrix product, directly, depthwise or by Winograd's method.
 #include "cpu/conv.h"
 
+#include "cpu/fixed.h"
+
 // Whether each group has as many inputs as outputs, and several groups fit in one vector.
 static bool has_small_groups(const Kernels *kernels, const Node *node, const Array *w) {
     int64_t groups = node->attributes.product.groups;
@@ -39,7 +41,9 @@ static Weights describe(const Kernels *kernels, const Node *node, const Array *w
 
 static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     (void)arena;
-    weights_prepare(cpu, step, describe);
+    if (step->node->attributes.product.groups > 1 || !fixed_prepare(cpu, step, describe)) {
+        weights_prepare(cpu, step, describe);
+    }
     step->joins = chain_can_join(step);
 }
 
@@ -70,7 +74,8 @@ Product conv_product(const Launch *launch) {
                      .depth = state->weights.layout.depth,
                      .weights = launch->step->data ? launch->step->data : launch->scratch,
                      .strip_stride = weights_strip_size(cpu->kernels, &state->weights.layout),
-                     .sink = sink_of(&launch->call)};
+                     .sink = sink_of(&launch->call),
+                     .fixed = fixed_weights(launch->step)};
 }
 
 static bool run_product(const Launch *launch, Error *error) {
@@ -133,15 +138,27 @@ static size_t larger(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
+static WinogradPlan plan_winograd(const Launch *launch, bool pools) {
+    const CpuDevice *cpu = launch_cpu(launch);
+    const ConvState *state = launch->state;
+    const FixedWeights *fixed = fixed_weights(launch->step);
+    return fixed ? fixed_winograd_plan(cpu, &state->window, &state->weights, fixed, pools)
+                 : winograd_plan(cpu, &state->window, &state->weights, pools);
+}
+
 // Each of the faster methods falls back on the partition as it stands.
 static void choose_method(Launch *launch) {
     const CpuDevice *cpu = launch_cpu(launch);
     ConvState *state = launch->state;
-    state->winograd = winograd_plan(cpu, &state->window, &state->weights, false);
-    if (state->winograd.size == 0) {
+    const FixedWeights *fixed = fixed_weights(launch->step);
+    state->winograd = plan_winograd(launch, false);
+    if (state->winograd.size == 0 && !fixed) {
         state->line = line_plan(cpu, &state->window, &state->weights);
     }
-    if (state->winograd.size > 0) {
+    if (fixed) {
+        state->partition = fixed_partition(cpu, state->partition.rows, &state->weights, fixed);
+        launch->name = state->winograd.size > 0 ? "16-bit winograd" : "16-bit conv";
+    } else if (state->winograd.size > 0) {
         launch->name = winograd_name(&state->winograd);
     } else if (state->line.line.taps > 0) {
         launch->name = "winograd line";
@@ -208,12 +225,12 @@ bool conv_bind_pooled(Launch *pool) {
         return false;
     }
     ConvState *state = pool->joined->state;
-    WinogradPlan plan = winograd_plan(launch_cpu(pool), &state->window, &state->weights, true);
+    WinogradPlan plan = plan_winograd(pool->joined, true);
     if (state->winograd.size == 0 || plan.size == 0) {
         return false;
     }
     state->winograd = plan;
-    pool->seat_size = plan.seat_scratch;
+    pool->seat_size = larger(state->partition.seat_size, plan.seat_scratch);
     launch_defer(pool->joined);
     return true;
 }

@@ -5,8 +5,9 @@
 
 typedef struct CpuDevice {
     Device device;
-    const struct Kernels *kernels; // NULL to run the reference kernels alone
-    const struct DotKernels *dots; // go with those
+    const struct Kernels *kernels;    // NULL to run the reference kernels alone
+    const struct DotKernels *dots;    // go with those
+    const struct FixedKernels *fixed; // for the `fast` precision; NULL if the set gains nothing
     int threads;
     bool adds_beside_products; // it has vector adders of its own, and registers enough to use them
 } CpuDevice;

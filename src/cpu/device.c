@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "cpu/tuned.h"
 #include "ir/layout.h"
+#include "kernels/fixed/fixed.h"
 #include "ref/ref.h"
 
 // The first that supports a node runs it.
@@ -122,6 +123,18 @@ static bool has_separate_adders(const Kernels *kernels) {
 #endif
 }
 
+static const FixedKernels *fixed_kernels_for(const Kernels *kernels) {
+#ifdef __x86_64__
+    if (kernels == &kernels_avx512 && __builtin_cpu_supports("avx512vnni")) {
+        return &fixed_kernels_avx512;
+    }
+    return kernels == &kernels_avx2 ? &fixed_kernels_avx2 : NULL;
+#else
+    (void)kernels;
+    return NULL;
+#endif
+}
+
 bool cpu_open(CpuDevice *cpu, const char *isa, int threads, Error *error) {
     *cpu = (CpuDevice){.device = {.name = "cpu",
                                   .accepts = accepts,
@@ -145,6 +158,7 @@ bool cpu_open(CpuDevice *cpu, const char *isa, int threads, Error *error) {
             cpu->kernels = tables[i];
             // Asked for by name, AVX2 stands for the processors that have no more.
             cpu_choose_dots(cpu, strcmp(isa, "avx2") != 0);
+            cpu->fixed = fixed_kernels_for(tables[i]);
             cpu->adds_beside_products = has_separate_adders(tables[i]);
             return true;
         }

@@ -1,6 +1,6 @@
 // Matrix products. When one matrix of weights serves the whole batch, all rows form one product.
 // Otherwise each thread packs the matrices that it needs as it goes.
-#include "cpu/product.h"
+#include "cpu/fixed.h"
 #include "ir/layout.h"
 
 typedef struct MatmulState {
@@ -34,7 +34,7 @@ static Weights describe(const Kernels *kernels, const Node *node, const Array *b
 
 static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     (void)arena;
-    if (matmul_shares_weights(step->node)) {
+    if (matmul_shares_weights(step->node) && !fixed_prepare(cpu, step, describe)) {
         weights_prepare(cpu, step, describe);
     }
 }
@@ -45,7 +45,8 @@ static Product product_of(const Launch *launch, const float *packed) {
                      .depth = layout->depth,
                      .weights = packed,
                      .strip_stride = weights_strip_size(launch_cpu(launch)->kernels, layout),
-                     .sink = sink_of(&launch->call)};
+                     .sink = sink_of(&launch->call),
+                     .fixed = fixed_weights(launch->step)};
 }
 
 static bool run_shared(const Launch *launch, Error *error) {
@@ -119,7 +120,12 @@ static void bind(Launch *launch) {
     state->partition =
         partition_product(cpu, array_span(output, 0, output->rank - 1), &state->weights);
     if (matmul_shares_weights(launch->call.node)) {
-        if (partition_in_pairs(cpu, &state->weights, launch->step->data, &state->partition)) {
+        const FixedWeights *fixed = fixed_weights(launch->step);
+        if (fixed) {
+            state->partition = fixed_partition(cpu, state->partition.rows, &state->weights, fixed);
+            launch->name = "16-bit gemm";
+        } else if (partition_in_pairs(cpu, &state->weights, launch->step->data,
+                                      &state->partition)) {
             launch->name = "gemm, paired";
         }
         launch->scratch_size = packed_bytes;

@@ -1,5 +1,7 @@
 #include "cpu/product.h"
 
+#include "cpu/fixed.h"
+
 enum {
     // Weights this small stay in the second-level cache while a thread goes through its rows.
     RESIDENT_WEIGHT_BYTES = 512 << 10,
@@ -137,6 +139,10 @@ static void product_task(void *context, int64_t index, int seat) {
 
 void product_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
                  Seats seats) {
+    if (product->fixed) {
+        fixed_run(cpu, product, partition, seats);
+        return;
+    }
     if (partition->pairing && paired_run(cpu, product, partition, seats)) {
         return;
     }

@@ -29,6 +29,24 @@ typedef Weights WeightsFunction(const Kernels *kernels, const Node *node, const 
 // form, which every plan of the session shares.
 void weights_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe);
 
+// Names a form of some constant weights, and has all that restoring their blob needs.
+typedef struct WeightsKey {
+    Weights weights;
+    int64_t offset;
+    int64_t lanes;
+} WeightsKey;
+
+// False unless the step's second input is a constant with elements.
+bool weights_key(const CpuDevice *cpu, const Step *step, WeightsFunction *describe,
+                 WeightsKey *key);
+
+// Whether the weights are the blob's elements, each once, in some order of the axes.
+bool weights_cover(const WeightsKey *key, const Blob *blob);
+
+// Writes one packed strip back among the bytes of a blob that the weights cover.
+void weights_restore_strip(const WeightsKey *key, int64_t group, int64_t strip, const float *packed,
+                           void *bytes);
+
 // For TunedKernel.accepts, on a product's output or an operand of its epilogue.
 bool sink_accepts(const Operand *operand);
 

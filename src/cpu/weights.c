@@ -9,13 +9,6 @@ enum { FLOATS_PER_TASK = 64 << 10, FEWEST_NEIGHBOURS = 8 };
 // A large constant gives back the pages of its file after each so much.
 enum { BYTES_HELD_TWICE = 8 << 20 };
 
-// Names a packed form, and has all that restoring its blob needs.
-typedef struct FormKey {
-    Weights weights;
-    int64_t offset;
-    int64_t lanes;
-} FormKey;
-
 int64_t weights_strips(const Kernels *kernels, const WeightLayout *layout) {
     return ceil_div(layout->columns, kernels->lanes);
 }
@@ -105,34 +98,37 @@ void weights_pack(const CpuDevice *cpu, const Weights *weights, const void *from
     pack(cpu, job, NULL);
 }
 
+void weights_restore_strip(const WeightsKey *key, int64_t group, int64_t strip, const float *packed,
+                           void *bytes) {
+    const WeightLayout *layout = &key->weights.layout;
+    int64_t first = strip * key->lanes;
+    int64_t sizes[] = {min_i64(key->lanes, layout->columns - first), layout->taps, layout->depth};
+    Array to = array_dense(TALLOW_FLOAT32, COUNT_OF(sizes), sizes, bytes);
+    Array from = to;
+    const int64_t packed_strides[] = {1, layout->depth * key->lanes, key->lanes};
+    const int64_t strides[] = {layout->column_stride, layout->tap_stride, layout->depth_stride};
+    memcpy(from.strides, packed_strides, sizeof packed_strides);
+    memcpy(to.strides, strides, sizeof strides);
+    from.data = (void *)packed;
+    to.data = array_at(&to, group * key->weights.group_stride + first * layout->column_stride);
+    array_copy(&from, &to);
+}
+
 static bool restore(const BlobForm *form, void *bytes, Error *error) {
     (void)error;
-    const FormKey *key = form->key;
+    const WeightsKey *key = form->key;
     const WeightLayout *layout = &key->weights.layout;
     const float *packed = form->data;
     for (int64_t group = 0; group < key->weights.groups; group++) {
-        for (int64_t first = 0; first < layout->columns; first += key->lanes) {
-            int64_t sizes[] = {min_i64(key->lanes, layout->columns - first), layout->taps,
-                               layout->depth};
-            Array to = array_dense(TALLOW_FLOAT32, COUNT_OF(sizes), sizes, bytes);
-            Array from = to;
-            const int64_t packed_strides[] = {1, layout->depth * key->lanes, key->lanes};
-            const int64_t strides[] = {layout->column_stride, layout->tap_stride,
-                                       layout->depth_stride};
-            memcpy(from.strides, packed_strides, sizeof packed_strides);
-            memcpy(to.strides, strides, sizeof strides);
-            from.data = (void *)packed;
-            to.data =
-                array_at(&to, group * key->weights.group_stride + first * layout->column_stride);
-            array_copy(&from, &to);
+        for (int64_t strip = 0; strip * key->lanes < layout->columns; strip++) {
+            weights_restore_strip(key, group, strip, packed, bytes);
             packed += layout->taps * layout->depth * key->lanes;
         }
     }
     return true;
 }
 
-// Whether the weights are the blob's elements, each once, in some order of the axes.
-static bool covers(const FormKey *key, const Blob *blob) {
+bool weights_cover(const WeightsKey *key, const Blob *blob) {
     const WeightLayout *layout = &key->weights.layout;
     const Array view = {NULL,
                         TALLOW_FLOAT32,
@@ -145,10 +141,10 @@ static bool covers(const FormKey *key, const Blob *blob) {
 
 // Whether the weights are one matrix over all of a joined blob, each of whose parts is some whole
 // strips of it.
-static bool has_parts_in_strips(const FormKey *key, const Blob *blob) {
+static bool has_parts_in_strips(const WeightsKey *key, const Blob *blob) {
     const BlobJoin *join = blob_parts(blob);
     const WeightLayout *layout = &key->weights.layout;
-    bool has = join && covers(key, blob) && key->weights.groups == 1 && layout->taps == 1 &&
+    bool has = join && weights_cover(key, blob) && key->weights.groups == 1 && layout->taps == 1 &&
                (layout->column_stride == 1 ? join->rows == layout->depth : join->rows == 1);
     for (int i = 0; has && i < join->count; i++) {
         has =
@@ -171,7 +167,7 @@ static void pack_parts(const CpuDevice *cpu, PackJob job, const BlobJoin *join) 
     }
 }
 
-static BlobForm *make_form(const CpuDevice *cpu, const FormKey *key, Blob *blob) {
+static BlobForm *make_form(const CpuDevice *cpu, const WeightsKey *key, Blob *blob) {
     const Weights *weights = &key->weights;
     size_t pairing = pairing_bytes(cpu, weights);
     PackJob job = {
@@ -195,19 +191,29 @@ static BlobForm *make_form(const CpuDevice *cpu, const FormKey *key, Blob *blob)
     if (job.measures) {
         pairing_conclude(cpu->kernels, weights, job.packed);
     }
-    form->restore = covers(key, blob) ? restore : NULL;
+    form->restore = weights_cover(key, blob) ? restore : NULL;
     return form;
+}
+
+bool weights_key(const CpuDevice *cpu, const Step *step, WeightsFunction *describe,
+                 WeightsKey *key) {
+    const Operand *operand = &step->inputs[1];
+    Array array = {.dtype = TALLOW_FLOAT32};
+    if (!operand->blob || !layout_is_constant(&operand->layout, &array, &key->offset) ||
+        array_count(&array) == 0) {
+        return false;
+    }
+    key->weights = describe(cpu->kernels, step->node, &array);
+    key->lanes = cpu->kernels->lanes;
+    return true;
 }
 
 void weights_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe) {
     const Operand *operand = &step->inputs[1];
-    FormKey key = {.lanes = cpu->kernels->lanes};
-    Array array = {.dtype = TALLOW_FLOAT32};
-    if (!operand->blob || !layout_is_constant(&operand->layout, &array, &key.offset) ||
-        array_count(&array) == 0) {
+    WeightsKey key = {0};
+    if (!weights_key(cpu, step, describe, &key)) {
         return;
     }
-    key.weights = describe(cpu->kernels, step->node, &array);
     BlobForm *form = blob_find_form(operand->blob, &key, sizeof key);
     if (!form) {
         form = make_form(cpu, &key, operand->blob);

@@ -1,26 +1,8 @@
 #include "cpu/winograd.h"
 
-#include <stdatomic.h>
+#include "cpu/fixed.h"
 
-enum { MAX_SPANS = 96 };
-
-typedef struct Job {
-    const Kernels *kernels;
-    const WinogradPlan *plan;
-    Winograd winograd;
-    Seats seats;
-    atomic_bool finite;
-    // What each seat has transformed: a block's inputs if streamed, and else the weights.
-    Held held[POOL_MAX_THREADS];
-} Job;
-
-// Memory that the transforms will want next. The products, which need none, fetch it for them.
-typedef struct Upcoming {
-    Span spans[MAX_SPANS];
-    int count;
-} Upcoming;
-
-static void add_span(Upcoming *upcoming, const float *start, int64_t count) {
+void winograd_add_span(Upcoming *upcoming, const float *start, int64_t count) {
     if (upcoming->count < MAX_SPANS && count > 0) {
         upcoming->spans[upcoming->count++] = (Span){start, count};
     }
@@ -52,8 +34,8 @@ static void add_tiles(Upcoming *upcoming, const Winograd *winograd, Range tiles,
         int64_t start =
             line / winograd->tiles_down * image->batch_stride + left * image->pixel_stride;
         for (int64_t y = max_i64(top, 0); y < bottom && left < right; y++) {
-            add_span(upcoming, image->data + start + y * image->line_stride,
-                     (right - left) * image->pixel_stride);
+            winograd_add_span(upcoming, image->data + start + y * image->line_stride,
+                              (right - left) * image->pixel_stride);
         }
         tile += count;
     }
@@ -70,7 +52,7 @@ static void add_output_tiles(Upcoming *upcoming, const Winograd *winograd, Range
     }
 }
 
-static Range block_tiles(const WinogradPlan *plan, int64_t block) {
+Range winograd_block_tiles(const WinogradPlan *plan, int64_t block) {
 
     // Each share of the tiles is cut into full blocks and one last, shorter one.
     int64_t per_share = plan->blocks / plan->shares;
@@ -91,20 +73,20 @@ static void add_input_tiles(Upcoming *upcoming, const Winograd *winograd, Range 
     add_tiles(upcoming, winograd, tiles, &input);
 }
 
-static void find_upcoming_pixels(const Job *job, int64_t block, Upcoming *upcoming) {
+void winograd_find_upcoming(const WinogradJob *job, int64_t block, Upcoming *upcoming) {
     const Sink *sink = &job->winograd.product->sink;
-    Range tiles = block_tiles(job->plan, block);
+    Range tiles = winograd_block_tiles(job->plan, block);
     add_output_tiles(upcoming, &job->winograd, tiles, (Rows){sink->out, sink->out_stride});
     add_output_tiles(upcoming, &job->winograd, tiles, sink->residual);
     add_output_tiles(upcoming, &job->winograd, tiles, sink->skip);
     // The next share is another thread's, which would have to take its lines back to write them.
     if ((block + 1) % (job->plan->blocks / job->plan->shares) != 0) {
-        add_input_tiles(upcoming, &job->winograd, block_tiles(job->plan, block + 1));
+        add_input_tiles(upcoming, &job->winograd, winograd_block_tiles(job->plan, block + 1));
     }
 }
 
 // The products over a seat's scratch memory, for all of the depth and all strips.
-static WinogradProducts seat_products(const Job *job, int seat, Range tiles) {
+static WinogradProducts seat_products(const WinogradJob *job, int seat, Range tiles) {
     const WinogradPlan *plan = job->plan;
     WinogradProducts products = {.points = (plan->size + 2) * (plan->size + 2),
                                  .tiles = tiles.end - tiles.first,
@@ -122,16 +104,16 @@ static WinogradProducts seat_products(const Job *job, int seat, Range tiles) {
     return products;
 }
 
-static void send_sums(Job *job, Range tiles, Range strips, const PointMatrices *sums) {
+void winograd_send(WinogradJob *job, Range tiles, Range strips, const PointMatrices *sums) {
     if (!job->kernels->winograd_output(&job->winograd, tiles, strips, sums)) {
         atomic_store_explicit(&job->finite, false, memory_order_relaxed);
     }
 }
 
 static void resident_task(void *context, int64_t block, int seat) {
-    Job *job = context;
+    WinogradJob *job = context;
     const Kernels *kernels = job->kernels;
-    Range tiles = block_tiles(job->plan, block);
+    Range tiles = winograd_block_tiles(job->plan, block);
     Range strips = {0, job->plan->strips};
     WinogradProducts products = seat_products(job, seat, tiles);
     if (products.tiles == 0) {
@@ -144,15 +126,15 @@ static void resident_task(void *context, int64_t block, int seat) {
     kernels->winograd_input(&job->winograd, tiles, &products.inputs);
     Upcoming upcoming;
     upcoming.count = 0;
-    find_upcoming_pixels(job, block, &upcoming);
+    winograd_find_upcoming(job, block, &upcoming);
     products.upcoming = upcoming.spans;
     products.upcoming_count = upcoming.count;
     kernels->winograd_multiply(&products);
-    send_sums(job, tiles, strips, &products.sums);
+    winograd_send(job, tiles, strips, &products.sums);
 }
 
 // Other threads have just written much of the input, and fetching it in order hides the distance.
-static void fetch_input(const Job *job, Range tiles) {
+void winograd_fetch_input(const WinogradJob *job, Range tiles) {
     Upcoming upcoming;
     upcoming.count = 0;
     add_input_tiles(&upcoming, &job->winograd, tiles);
@@ -164,32 +146,33 @@ static void fetch_input(const Job *job, Range tiles) {
 }
 
 static void streamed_task(void *context, int64_t index, int seat) {
-    Job *job = context;
+    WinogradJob *job = context;
     const Kernels *kernels = job->kernels;
     const WinogradPlan *plan = job->plan;
     int64_t block = index / plan->panels;
-    Range tiles = block_tiles(plan, block);
+    Range tiles = winograd_block_tiles(plan, block);
     Range strips = range_piece(plan->strips, plan->panels, index % plan->panels);
     WinogradProducts products = seat_products(job, seat, tiles);
     if (products.tiles == 0) {
         return;
     }
     if (job->held[seat].block != block) {
-        fetch_input(job, tiles);
+        winograd_fetch_input(job, tiles);
         kernels->winograd_input(&job->winograd, tiles, &products.inputs);
         job->held[seat].block = block;
     }
     for (int64_t strip = strips.first; strip < strips.end; strip++) {
         kernels->winograd_stream(&job->winograd, products.tiles, strip, &products.inputs,
                                  &products.sums);
-        send_sums(job, tiles, (Range){strip, strip + 1}, &products.sums);
+        winograd_send(job, tiles, (Range){strip, strip + 1}, &products.sums);
     }
 }
 
 bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPlan *plan,
                   Seats seats) {
     const int64_t *output = product->window->output;
-    Job job;
+    WinogradJob job;
+    job.cpu = cpu;
     job.kernels = cpu->kernels;
     job.plan = plan;
     job.winograd = (Winograd){product, plan->size, ceil_div(output[AXIS_Y], plan->size),
@@ -199,7 +182,8 @@ bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPl
     for (int seat = 0; seat < plan->threads; seat++) {
         job.held[seat].block = NOTHING_HELD;
     }
+    PoolTask *task = plan->resident ? resident_task : streamed_task;
     pool_run(plan->threads, plan->blocks * plan->panels,
-             plan->resident ? resident_task : streamed_task, &job);
+             product->fixed ? fixed_winograd_task : task, &job);
     return atomic_load(&job.finite);
 }

@@ -9,6 +9,8 @@
 //   block. streamed   It holds one larger block, and transforms the weights as it multiplies.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "cpu/product.h"
 
 typedef struct WinogradPlan {
@@ -56,3 +58,40 @@ const char *winograd_name(const WinogradPlan *plan);
 // False if a result was not finite; all must then be computed again, directly.
 bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPlan *plan,
                   Seats seats);
+
+// ---- What plans and tasks share with those of fixed_winograd.c ----
+
+bool winograd_applies(const Geometry *window, const Weights *weights);
+
+// Cuts each of the shares of a plan's tiles into blocks of about `most`, and gives one of those.
+void winograd_cut_blocks(WinogradPlan *plan, int64_t shares, int64_t most, int64_t multiple);
+Range winograd_block_tiles(const WinogradPlan *plan, int64_t block);
+
+typedef struct WinogradJob {
+    const CpuDevice *cpu;
+    const Kernels *kernels;
+    const WinogradPlan *plan;
+    Winograd winograd;
+    Seats seats;
+    atomic_bool finite;
+    // What each seat has transformed: a block's inputs if streamed, and else the weights.
+    Held held[POOL_MAX_THREADS];
+} WinogradJob;
+
+enum { MAX_SPANS = 96 };
+
+// Memory that the transforms will want next. The products, which need none, fetch it for them.
+typedef struct Upcoming {
+    Span spans[MAX_SPANS];
+    int count;
+} Upcoming;
+
+void winograd_add_span(Upcoming *upcoming, const float *start, int64_t count);
+
+// Adds a block's outputs, and the next block's inputs.
+void winograd_find_upcoming(const WinogradJob *job, int64_t block, Upcoming *upcoming);
+
+void winograd_fetch_input(const WinogradJob *job, Range tiles);
+
+// Transforms sums back, and notes in the job if one is not finite.
+void winograd_send(WinogradJob *job, Range tiles, Range strips, const PointMatrices *sums);

@@ -19,7 +19,7 @@ static int64_t point_count(int size) {
     return (int64_t)(size + 2) * (size + 2);
 }
 
-static void cut_blocks(WinogradPlan *plan, int64_t shares, int64_t most, int64_t multiple) {
+void winograd_cut_blocks(WinogradPlan *plan, int64_t shares, int64_t most, int64_t multiple) {
     int64_t share = ceil_div(plan->tiles, shares);
     plan->shares = shares;
     plan->block_tiles = min_i64(round_up(ceil_div(share, ceil_div(share, most)), multiple), share);
@@ -30,7 +30,8 @@ static void block_resident(const Kernels *kernels, int64_t depth, WinogradPlan *
     int64_t points = point_count(plan->size);
     int64_t row = max_i64(round_up(depth, kernels->lanes), plan->strips * kernels->lanes);
     int64_t height = plan->strips % kernels->panel_strips == 0 ? WIDE_TILE_ROWS : NARROW_TILE_ROWS;
-    cut_blocks(plan, min_i64(plan->threads, plan->tiles), RESIDENT_TILES / height * height, height);
+    winograd_cut_blocks(plan, min_i64(plan->threads, plan->tiles), RESIDENT_TILES / height * height,
+                        height);
     plan->panels = 1;
     // A tile's points lie together, with one more for the sums to start in.
     plan->inputs = (PointMatrices){NULL, row, odd_lines((points + 1) * row), WINOGRAD_CHUNK};
@@ -48,7 +49,7 @@ static void block_streamed(const Kernels *kernels, int64_t depth, WinogradPlan *
     int64_t tile_bytes = points * depth * (int64_t)sizeof(float);
     int64_t most = round_up(max_i64(STREAMED_INPUT_BYTES / tile_bytes, 1), kernels->streamed_tiles);
     bool by_tiles = plan->tiles >= (int64_t)FEWEST_OWN_TILES * plan->threads;
-    cut_blocks(plan, by_tiles ? plan->threads : 1, most, 1);
+    winograd_cut_blocks(plan, by_tiles ? plan->threads : 1, most, 1);
     plan->panels = plan->strips;
     int64_t point_stride = odd_lines(plan->block_tiles * WINOGRAD_CHUNK);
     plan->inputs = (PointMatrices){NULL, point_stride, WINOGRAD_CHUNK, points * point_stride};
@@ -112,7 +113,7 @@ static double cost(const Kernels *kernels, const WinogradPlan *plan, int64_t dep
     return (inputs + outputs + products + weights) / plan->threads;
 }
 
-static bool applies(const Geometry *window, const Weights *weights) {
+bool winograd_applies(const Geometry *window, const Weights *weights) {
     bool fits =
         weights->groups == 1 && weights->layout.depth >= FEWEST_CHANNELS && window_is_flat(window);
     for (int axis = AXIS_Y; axis <= AXIS_X; axis++) {
@@ -125,7 +126,7 @@ static bool applies(const Geometry *window, const Weights *weights) {
 WinogradPlan winograd_plan(const CpuDevice *cpu, const Geometry *window, const Weights *weights,
                            bool pools) {
     WinogradPlan best = {0};
-    if (!applies(window, weights)) {
+    if (!winograd_applies(window, weights)) {
         return best;
     }
     int64_t depth = weights->layout.depth;

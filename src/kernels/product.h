@@ -75,6 +75,7 @@ typedef struct Product {
     const float *weights;
     int64_t strip_stride;
     Sink sink;
+    const struct FixedWeights *fixed; // if not NULL, these stand for the weights
 } Product;
 
 enum { PAIRED_MOST_TERMS = 1024, PAIRED_FEWEST_ROWS = 14 };
@@ -85,6 +86,7 @@ typedef struct PairedPass {
     Range terms;
     const float *column_terms; // the sum of the products of each column's pairs
     float column_norm;
+    const struct FixedWeights *fixed; // if not NULL, these stand for the weights
 } PairedPass;
 
 // Weights before packing, at any alignment. Strides count floats.

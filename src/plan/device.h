@@ -42,6 +42,7 @@ typedef struct Step {
     const Kernel *kernel;
     const void *data; // the kernel's own, such as packed weights
     uint32_t packed;  // bit n: the kernel has its own copy of input n, whose Array gets no data
+    bool rounded;     // that copy is in 16 bits, as the `fast` precision allows
     // While its kernel is selected: the step just before, if input 0 is that step's result and has
     // no other reader. A kernel that may do that step's work too says that it `joins` it. What the
     // earlier step reads then lives as long as what this one does.

@@ -283,6 +283,12 @@ BlobForm *blob_add_form(Blob *blob, const void *key, size_t key_size, size_t siz
     return form;
 }
 
+void blob_shrink_form(Blob *blob, BlobForm *form, size_t size) {
+    blob->store->chunks->used -=
+        (size_t)(round_up((int64_t)form->size, CACHE_LINE) - round_up((int64_t)size, CACHE_LINE));
+    form->size = size;
+}
+
 void blob_done_reading(Blob *blob) {
     if (blob->mapped) {
         drop_pages(blob->bytes, blob->size);

@@ -76,6 +76,9 @@ BlobForm *blob_find_form(const Blob *blob, const void *key, size_t key_size);
 // and then calls blob_done_reading().
 BlobForm *blob_add_form(Blob *blob, const void *key, size_t key_size, size_t size, void *memory);
 
+// Gives back the end of the store's newest form, which is in host memory.
+void blob_shrink_form(Blob *blob, BlobForm *form, size_t size);
+
 // Gives the pages of a mapped blob back to the system. They are read again if needed.
 void blob_done_reading(Blob *blob);
 

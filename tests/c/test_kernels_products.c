@@ -8,66 +8,10 @@
 #include <cmocka.h>
 
 #include "cpu/winograd.h"
-#include "ir/layout.h"
-#include "support/compare.h"
+#include "support/products.h"
 
 static const double TOLERANCE = 3e-6;
 static const double WINOGRAD_TOLERANCE = 3e-5;
-
-// Which stages an epilogue has: a bit for each EpilogueInput, and these.
-enum { CLAMPS = 1 << EPILOGUE_END };
-#define STAGE(input) (1U << (input))
-
-static const unsigned ALL_STAGES = STAGE(EPILOGUE_SCALE) | STAGE(EPILOGUE_BIAS) |
-                                   STAGE(EPILOGUE_RESIDUAL) | STAGE(EPILOGUE_GATE) |
-                                   STAGE(EPILOGUE_SKIP) | CLAMPS;
-
-typedef struct Ending {
-    unsigned stages;
-    ScalarOp activation; // SCALAR_LOAD for none
-    bool strided;
-} Ending;
-
-static void end_with(Trial *trial, Ir *ir, Value product, Ending ending) {
-    const Node *node = product->node;
-    int64_t sizes[MAX_RANK];
-    assert_true(shape_is_constant(&product->shape, sizes));
-    int rank = product->shape.rank;
-    Value inputs[EPILOGUE_END] = {node->inputs[0], node->inputs[1]};
-    ending.stages |= ending.activation == SCALAR_LEAKY ? STAGE(EPILOGUE_SLOPE) : 0;
-    for (int i = EPILOGUE_SCALE; i < EPILOGUE_END; i++) {
-        bool per_column = i == EPILOGUE_SCALE || i == EPILOGUE_BIAS || i == EPILOGUE_SLOPE;
-        if (ending.stages & STAGE(i)) {
-            inputs[i] = per_column ? trial_weights(trial, 1, &sizes[rank - 1])
-                                   : trial_strided_input(trial, rank, sizes);
-        }
-    }
-    Attributes attributes = node->attributes;
-    attributes.product.epilogue = (Epilogue){.clamps = ending.stages & CLAMPS,
-                                             .low = -2,
-                                             .high = 3,
-                                             .activates = ending.activation != SCALAR_LOAD,
-                                             .activation = ending.activation};
-    Value result = NULL;
-    ir_copy_node(ir, node, inputs, &attributes, &result);
-    (ending.strided ? trial_strided_output : trial_output)(trial, result);
-}
-
-typedef struct MatmulCase {
-    int64_t m, k, n;
-    bool transposed; // b is stored as [n, k]
-    bool dynamic;    // b is an input
-    Ending ending;
-} MatmulCase;
-
-static void build_matmul(Trial *trial, Ir *ir, const void *settings) {
-    const MatmulCase *c = settings;
-    Value a = trial_strided_input(trial, SIZES(c->m, c->k));
-    const int64_t sizes[] = {c->transposed ? c->n : c->k, c->transposed ? c->k : c->n};
-    Value b = c->dynamic ? trial_strided_input(trial, 2, sizes) : trial_weights(trial, 2, sizes);
-    b = c->transposed ? ir_move_axis(ir, b, 0, 1) : b;
-    end_with(trial, ir, ir_matmul(ir, a, b, NULL), c->ending);
-}
 
 static Expected gemm_for(const MatmulCase *c) {
     enum { GEMV_ROWS = 4, SHALLOWEST_TILED = 8 };
@@ -155,48 +99,6 @@ static void batches_broadcast(void **state) {
     (void)state;
     compare_kernels(build_batched, NULL, (Expected){"batched gemm", "tile"}, TOLERANCE);
 }
-
-typedef struct ConvCase {
-    const char *kernel;
-    int64_t batch, in, out, groups;
-    int64_t sizes[MAX_SPATIAL];
-    Window window;
-    int64_t before, after;
-    bool dynamic; // the weights are an input, and the image is dense
-    Ending ending;
-    float planted; // in one element of the image, unless 0
-} ConvCase;
-
-static void build_conv(Trial *trial, Ir *ir, const void *settings) {
-    const ConvCase *c = settings;
-    int rank = c->window.rank + 2;
-    int64_t x_sizes[MAX_RANK] = {c->batch};
-    int64_t w_sizes[MAX_RANK] = {c->out, c->in / c->groups};
-    Padding padding = {0};
-    for (int i = 0; i < c->window.rank; i++) {
-        x_sizes[1 + i] = c->sizes[i];
-        w_sizes[2 + i] = c->window.kernel[i];
-        padding.before[i] = ir_int(ir, c->before);
-        padding.after[i] = ir_int(ir, c->after);
-    }
-    x_sizes[rank - 1] = c->in;
-    Value x = c->dynamic ? trial_input(trial, TALLOW_FLOAT32, rank, x_sizes)
-                         : trial_strided_input(trial, rank, x_sizes);
-    if (c->planted != 0) {
-        ((float *)trial_data(trial, x))[c->in * (c->sizes[1] * 3 + 2)] = c->planted;
-    }
-    Value w = c->dynamic ? trial_input(trial, TALLOW_FLOAT32, rank, w_sizes)
-                         : trial_weights(trial, rank, w_sizes);
-    w = ir_move_axis(ir, w, 1, rank - 1);
-    end_with(trial, ir, ir_conv(ir, x, w, NULL, &c->window, &padding, c->groups), c->ending);
-}
-
-#define SQUARE(kernel, stride, dilation)         \
-    {                                            \
-        2, {kernel, kernel}, {stride, stride}, { \
-            dilation, dilation                   \
-        }                                        \
-    }
 
 static void convolutions(void **state) {
     (void)state;
@@ -363,29 +265,6 @@ static void every_winograd_plan(void **state) {
             check_winograd_plans(&cpu, 11, 23, 10, 82);
         }
     }
-}
-
-typedef struct AttentionCase {
-    int64_t queries, keys, depth, width;
-    int64_t mask_rows; // 0 for no mask
-    bool zeroes_nan;
-} AttentionCase;
-
-// Three query heads share each head of keys and values, and the first row is wholly masked.
-static void build_attention(Trial *trial, Ir *ir, const void *settings) {
-    const AttentionCase *c = settings;
-    Value q = trial_input(trial, TALLOW_FLOAT32, SIZES(c->queries, 2, 3, c->depth));
-    Value k = trial_strided_input(trial, SIZES(2, 1, c->keys, c->depth));
-    Value v = trial_strided_input(trial, SIZES(2, 1, c->keys, c->width));
-    Value mask = NULL;
-    if (c->mask_rows > 0) {
-        mask = trial_input(trial, TALLOW_FLOAT32, SIZES(2, 1, c->mask_rows, c->keys));
-        for (int64_t i = 0; i < c->keys + c->keys / 2; i++) {
-            ((float *)trial_data(trial, mask))[i] = -INFINITY;
-        }
-    }
-    Value y = ir_attention(ir, ir_move_axis(ir, q, 0, 2), k, v, mask, 0.7, c->zeroes_nan);
-    trial_strided_output(trial, y);
 }
 
 static void attention(void **state) {

@@ -19,6 +19,7 @@ WHISPER = "openai/whisper-tiny"
 GPT2 = "openai-community/gpt2"
 SAMPLE_RATE = 16000
 PICTURE_SIZE = (320, 256)
+CLASSIFIER_SIZE = 224
 
 
 class Call(torch.nn.Module):
@@ -106,6 +107,21 @@ def detr():
     return Subject(module, {"pixels": (picture()[None] - 0.45) / 0.225}, {})
 
 
+def classifier(name, mean, spread):
+    model = transformers.AutoModelForImageClassification.from_pretrained(name)
+    module = Call(model, lambda model, pixels: model(pixels).logits)
+    pixels = torchvision.transforms.functional.center_crop(picture(), CLASSIFIER_SIZE)
+    return Subject(module, {"pixels": (pixels[None] - mean) / spread}, {})
+
+
+def resnet50():
+    return classifier("microsoft/resnet-50", 0.45, 0.225)
+
+
+def vit():
+    return classifier("google/vit-base-patch16-224", 0.5, 0.5)
+
+
 def batched_nms(boxes, scores, groups, threshold):
     offsets = groups.to(boxes) * (max(PICTURE_SIZE) + 1)
     return torchvision.ops.nms(boxes + offsets[:, None], scores, threshold)
@@ -169,5 +185,5 @@ def export(build, path, *, dynamo):
 MAKERS = {
     f"{build.__name__}_{exporter}": functools.partial(export, build, dynamo=exporter == "dynamo")
     for exporter in ("script", "dynamo")
-    for build in (mask_rcnn, whisper_encoder, whisper_decoder, gpt2, detr)
+    for build in (mask_rcnn, whisper_encoder, whisper_decoder, gpt2, detr, resnet50, vit)
 }

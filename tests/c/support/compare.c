@@ -272,7 +272,7 @@ static bool compare_guarded(void *context, Error *error) {
         const char *where =
             text_format(&trial->arena, "%s\n%s, %d threads", text_string(&text), isa, cpu.threads);
         Outcome got = run_on(trial, graph, &cpu.device);
-        if (!got.used_kernel) {
+        if (!got.used_kernel && (trial->precision == PRECISION_F32 || cpu.fixed)) {
             fail_msg("%s: no step ran on \"%s\"", where, trial->expected.cpu);
         }
         check_outputs(&got, &want, where);

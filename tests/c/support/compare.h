@@ -48,7 +48,8 @@ typedef struct Expected {
 void compare_kernels(TrialBuilder *build, const void *settings, Expected expected,
                      double tolerance);
 
-// The same, with the device at a given precision. The reference is float32 at any.
+// The same, with the device at a given precision. The reference is float32 at any. No kernel is
+// expected of an instruction set that has none for the precision.
 void compare_kernels_at(Precision precision, TrialBuilder *build, const void *settings,
                         Expected expected, double tolerance);
 
