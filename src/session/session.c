@@ -2,6 +2,7 @@
 #include "session/session.h"
 
 #include "base/memory.h"
+#include "base/spares.h"
 #include "session/custom.h"
 
 typedef struct Opening {
@@ -67,6 +68,7 @@ void tallow_session_release(tallow_session *session) {
     cuda_close(&session->open.cuda);
     arena_release(&session->arena);
     memory_free(session);
+    spares_drop();
 }
 
 size_t tallow_session_input_count(const tallow_session *session) {

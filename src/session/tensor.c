@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/spares.h"
 #include "session/api.h"
 #include "session/devices.h"
 
@@ -30,11 +31,11 @@ bool array_from_caller(DType dtype, int rank, const int64_t *shape, Array *array
 
 // `room` bytes follow the tensor in its block.
 static bool create(const Array *shape, size_t room, tallow_tensor **tensor, Error *error) {
-    *tensor = memory_obtain(HEADER_SIZE + room, error);
+    *tensor = spare_obtain(HEADER_SIZE + room, error);
     if (!*tensor) {
         return false;
     }
-    **tensor = (tallow_tensor){.shape = *shape, .lock = PTHREAD_MUTEX_INITIALIZER};
+    **tensor = (tallow_tensor){.shape = *shape, .room = room, .lock = PTHREAD_MUTEX_INITIALIZER};
     (*tensor)->shape.data = NULL;
     return true;
 }
@@ -76,7 +77,7 @@ void tallow_tensor_release(tallow_tensor *tensor) {
     drop_device_copy(tensor);
     memory_free(tensor->host.owned ? tensor->host.data : NULL);
     arena_release(&tensor->arena);
-    memory_free(tensor);
+    spare_recycle(tensor, HEADER_SIZE + tensor->room);
 }
 
 bool tensor_allocate(Array *array, Gpu *gpu, tallow_tensor **tensor, Error *error) {

@@ -19,6 +19,7 @@ typedef struct TensorCopy {
 
 struct tallow_tensor {
     Array shape; // dense, without data
+    size_t room; // the bytes that follow it in its block
     tallow_kind kind;
     Arena arena; // what its handles point to, if it has any
     atomic_int extra_references;

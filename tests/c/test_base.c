@@ -9,7 +9,9 @@
 
 #include <cmocka.h>
 
+#include "base/memory.h"
 #include "base/pool.h"
+#include "base/spares.h"
 #include "base/text.h"
 #include "cpu/product.h"
 #include "ir/layout.h"
@@ -29,6 +31,30 @@ static void running_out_of_memory_unwinds(void **state) {
     assert_false(arena_guard(ask_for_too_much, &arena, &error));
     assert_int_equal(error.status, TALLOW_ERROR_MEMORY);
     arena_release(&arena);
+}
+
+static void large_blocks_are_used_again(void **state) {
+    (void)state;
+    enum { SIZE = 1000000, MANY = 300 };
+    Error error;
+    void *blocks[MANY];
+    for (int i = 0; i < MANY; i++) {
+        blocks[i] = spare_obtain(SIZE + (size_t)i, &error);
+        ((char *)blocks[i])[SIZE + i - 1] = 1;
+    }
+    for (int i = 0; i < MANY; i++) {
+        spare_recycle(blocks[i], SIZE + (size_t)i);
+    }
+#ifndef TALLOW_SEPARATE_ALLOCATIONS
+    uint64_t count = memory_allocation_count();
+    spare_recycle(spare_obtain(SIZE + MANY, &error), SIZE + MANY);
+    assert_int_equal(memory_allocation_count(), count);
+#endif
+    spares_drop();
+    uint64_t before = memory_allocation_count();
+    spare_recycle(spare_obtain(SIZE, &error), SIZE);
+    assert_int_equal(memory_allocation_count(), before + 1);
+    spares_drop();
 }
 
 static void long_errors_are_cut_visibly(void **state) {
@@ -170,6 +196,7 @@ static void packed_weights_outlive_their_source(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(running_out_of_memory_unwinds),
+        cmocka_unit_test(large_blocks_are_used_again),
         cmocka_unit_test(long_errors_are_cut_visibly),
         cmocka_unit_test(tables_keep_every_key),
         cmocka_unit_test(concurrent_jobs_run_each_task_once),
