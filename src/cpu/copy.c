@@ -21,6 +21,13 @@ static bool is_transpose(const CopyPlane *plane, int from_unit, int to_unit) {
            plane->from_strides[from_unit] == 1 && plane->to_strides[to_unit] == 1;
 }
 
+// Rows that are too few to fill words are faster one element at a time.
+static bool is_byte_transpose(const CopyPlane *plane) {
+    enum { FEWEST_ROWS = 8 };
+    return plane->width == 1 && plane->rows >= FEWEST_ROWS && plane->columns > 1 &&
+           plane->from_strides[0] == 1 && plane->to_strides[1] == 1;
+}
+
 void cpu_copy_plane(const Kernels *kernels, const CopyPlane *plane, const void *from, void *to) {
     if (is_transpose(plane, 0, 1)) {
         kernels->transpose(plane->rows, plane->columns, from, plane->from_strides[1], to,
@@ -28,6 +35,9 @@ void cpu_copy_plane(const Kernels *kernels, const CopyPlane *plane, const void *
     } else if (is_transpose(plane, 1, 0)) {
         kernels->transpose(plane->columns, plane->rows, from, plane->from_strides[0], to,
                            plane->to_strides[1]);
+    } else if (is_byte_transpose(plane)) {
+        kernels->transpose_bytes(plane->rows, plane->columns, from, plane->from_strides[1], to,
+                                 plane->to_strides[0]);
     } else {
         array_copy_plane(plane, from, to);
     }
@@ -76,7 +86,6 @@ static bool run_plane(const Launch *launch, Error *error) {
 }
 
 static void bind(Launch *launch) {
-    const double cycles_per_byte = 0.07;
     CopyState *state = launch->state;
     state->pair[0] = launch->call.inputs[0];
     state->pair[1] = launch->call.outputs[0];
@@ -92,6 +101,7 @@ static void bind(Launch *launch) {
     state->blocks_across = ceil_div(plane.columns, state->block_columns);
 
     int64_t planes = array_span(&state->pair[0], 0, state->pair[0].rank - 2);
+    double cycles_per_byte = is_byte_transpose(&plane) ? 0.4 : 0.07;
     double bytes = (double)array_count(&state->pair[0]) * (double)plane.width;
     state->split =
         split_work(launch_cpu(launch), planes * state->blocks_down * state->blocks_across,
@@ -99,7 +109,7 @@ static void bind(Launch *launch) {
     if (planes == 1 && state->split.threads == 1) {
         launch->run = run_plane;
     }
-    if (is_transpose(&plane, 0, 1)) {
+    if (is_transpose(&plane, 0, 1) || is_byte_transpose(&plane)) {
         launch->name = "transpose";
     }
 }

@@ -133,20 +133,47 @@ static void bind(Launch *launch) {
 
 // ---- Running ----
 
+static ByteOutput output_of(const Call *call) {
+    const Array *inputs = call->inputs;
+    if (call->outputs[0].dtype != TALLOW_UINT8) {
+        return call->outputs[0].dtype == TALLOW_INT32 ? OUTPUT_SUMS : OUTPUT_FLOATS;
+    }
+    bool is_late = call->node->attributes.product.epilogue.activates ||
+                   inputs[EPILOGUE_RESIDUAL].data || inputs[EPILOGUE_GATE].data ||
+                   inputs[EPILOGUE_SKIP].data;
+    return is_late ? OUTPUT_LATE_BYTES : OUTPUT_BYTES;
+}
+
+static ByteSteps steps_of(const Node *node, ByteOutput output) {
+    const Requantization *given = &node->attributes.product.requantization;
+    const Epilogue *epilogue = &node->attributes.product.epilogue;
+    bool clamps = epilogue->clamps && output == OUTPUT_BYTES;
+    int32_t low = clamps ? quantize_number(epilogue->low, given->result) : 0;
+    int32_t high = clamps ? quantize_number(epilogue->high, given->result) : UINT8_MAX;
+    ByteSteps steps = {.inverse = 1 / given->result.scale,
+                       .zero = given->result.zero,
+                       .least = (float)(low - given->result.zero),
+                       .greatest = (float)(high - given->result.zero),
+                       .least_byte = (uint8_t)low};
+    if (node->inputs[INTEGER_ADDEND]) {
+        steps.result_weight = given->result.scale / given->total.scale;
+        steps.addend_weight = given->addend.scale / given->total.scale;
+        steps.addend_shift = (float)-given->addend.zero * steps.addend_weight;
+        steps.total_zero = given->total.zero;
+    }
+    return steps;
+}
+
 static ByteSink byte_sink_of(const Call *call, float factor) {
-    const Array *output = &call->outputs[0];
     const Array *addend = &call->inputs[INTEGER_ADDEND];
-    ByteSink sink = {.output = output->dtype == TALLOW_INT32 ? OUTPUT_SUMS : OUTPUT_FLOATS,
-                     .factor = factor,
-                     .floats = sink_of(call)};
-    if (output->dtype == TALLOW_UINT8) {
-        sink.output = OUTPUT_BYTES;
-        sink.bytes = output->data;
+    ByteSink sink = {.output = output_of(call), .factor = factor, .floats = sink_of(call)};
+    if (call->outputs[0].dtype == TALLOW_UINT8) {
+        sink.bytes = call->outputs[0].data;
         sink.byte_stride = sink.floats.out_stride;
         sink.floats.out = NULL;
         sink.addend = addend->data;
         sink.addend_stride = addend->data ? array_row_stride(addend) : 0;
-        sink.steps = call->node->attributes.product.requantization;
+        sink.steps = steps_of(call->node, sink.output);
     }
     return sink;
 }

@@ -7,7 +7,7 @@ enum {
     // Otherwise a block of the input stays there, and the weights stream past it.
     RESIDENT_INPUT_BYTES = 256 << 10,
     ROWS_MULTIPLE = 24, // suits every tile height
-    CYCLES_PER_TASK = 12000,
+    CYCLES_PER_TASK = 40000,
     CYCLES_PER_RESULT = 2,      // for a vector of them
     CYCLES_PER_WEIGHT_LINE = 4, // to fetch it
     FEWEST_ROWS = 12,

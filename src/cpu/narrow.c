@@ -211,6 +211,7 @@ static void bind_rounded(Launch *launch) {
     int64_t row_bytes = rounded->stride + rounded->block_count * (int64_t)sizeof(RoundedBlock);
     state->partition = partition_narrow(cpu, product, &launch->call.outputs[0], row_bytes);
     int64_t rows = state->partition.rows;
+    rounded->rows = rows;
     state->rounding = split_work(
         cpu, rows, (double)(rows * product->depth) / cpu->kernels->lanes * cycles_per_vector, 0);
     state->task = rounded_task;

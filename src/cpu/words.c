@@ -55,11 +55,9 @@ typedef struct Place {
 static Place depthwise_place(const Packing *packing, int64_t index) {
     const WeightLayout *layout = &packing->source.layout;
     int64_t word = index / WORD_BYTES;
-    int64_t top = word / packing->across * WORD_BYTES;
-    int64_t line =
-        min_i64(top + WORD_BYTES, layout->taps / packing->across) - 1 - index % WORD_BYTES;
-    return (Place){line >= top,
-                   (line * packing->across + word % packing->across) * layout->tap_stride, 0};
+    int64_t line = word / packing->across * WORD_BYTES + index % WORD_BYTES;
+    int64_t tap = line * packing->across + word % packing->across;
+    return (Place){tap < layout->taps, tap * layout->tap_stride, 0};
 }
 
 // Counts through the places of ORDER_PLAIN without dividing.

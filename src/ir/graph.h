@@ -196,6 +196,9 @@ typedef enum IntegerInput {
 // Each float is quantized as `result`. If there is an addend, the numbers that the two bytes stand
 // for are then added, and quantized as `total`. A device may fold the scales into each other and
 // into the epilogue's, so a number within rounding error of a tie may go either way.
+// Neither of the first two scales is more than LARGEST_SCALE_RATIO times the last.
+enum { LARGEST_SCALE_RATIO = 1 << 20 };
+
 typedef struct Requantization {
     Quantizer result;
     Quantizer addend;

@@ -1,8 +1,8 @@
 // Depthwise convolutions of bytes.
 //
-// A dot product wants four terms of one channel in one word. So each pixel of a padded line has a
-// word for each channel, into which the lines of the input are shifted as the window moves down.
-// A window of more than four lines has several such planes.
+// A dot product wants four terms of one channel in one word. So four lines of the input are first
+// interleaved into a plane, in which each pixel of a padded line has a word for each channel. A
+// window of more than four lines has several planes.
 #include "kernels/isa.h"
 #include "kernels/panel.h"
 
@@ -10,12 +10,12 @@
 typedef struct Workspace {
     int64_t width; // of a plane, in pixels
     int64_t plane_count;
-    int64_t lines; // whose sums go through the buffer at once
     int32_t *planes;
     int32_t *sums;
-    int32_t *input_sums; // of one line, where weights have a zero point
+    int32_t *input_sums; // where weights have a zero point
     int32_t *ones;       // the weights that give those
     int64_t *offsets;
+    uint8_t *padding; // one pixel of it
     size_t size;
 } Workspace;
 
@@ -29,14 +29,14 @@ static Workspace lay_out(const Geometry *window, void *scratch) {
     int64_t across = window->output[AXIS_X];
     int64_t reach = (window->kernel[AXIS_X] - 1) * window->dilation[AXIS_X] + 1;
     Workspace w = {.width = (across - 1) * window->stride[AXIS_X] + reach,
-                   .plane_count = ceil_div(window->kernel[AXIS_Y], WORD_BYTES),
-                   .lines = max_i64(CHUNK_ROWS / across, 1)};
+                   .plane_count = ceil_div(window->kernel[AXIS_Y], WORD_BYTES)};
     int64_t words = w.plane_count * window->kernel[AXIS_X];
     w.planes = take(scratch, &w.size, w.plane_count * w.width * WAITING_STRIPS);
-    w.sums = take(scratch, &w.size, w.lines * across * WAITING_STRIPS);
+    w.sums = take(scratch, &w.size, across * WAITING_STRIPS);
     w.input_sums = take(scratch, &w.size, across * WAITING_STRIPS);
     w.ones = take(scratch, &w.size, words);
     w.offsets = take(scratch, &w.size, words);
+    w.padding = take(scratch, &w.size, 1);
     return w;
 }
 
@@ -58,6 +58,7 @@ static void prepare(const ByteImage *image, const Workspace *w) {
     const Geometry *window = image->window;
     const uint32_t each_byte = 0x01010101;
     Range over_input = inside(window, w);
+    memset(w->padding, image->fill, WAITING_COLUMNS);
     for (int64_t plane = 0, word = 0; plane < w->plane_count; plane++) {
         uint32_t ones = each_byte >> (WORD_BYTES - plane_height(window, plane)) * BYTE_BITS;
         for (int64_t x = 0; x < window->kernel[AXIS_X]; x++, word++) {
@@ -78,118 +79,107 @@ typedef struct Source {
     int64_t step;
 } Source;
 
-ALWAYS_INLINE void shift_strip(const Source *sources, int count, int64_t column, int lanes,
-                               int64_t width, int32_t *pixels) {
-    Source lines[WORD_BYTES];
-    UNROLLED for (int i = 0; i < count; i++) {
-        lines[i] = (Source){sources[i].data + column, sources[i].step};
-    }
-#pragma GCC unroll 2
-    for (int64_t x = 0; x < width; x++) {
-        int32_t *pixel = pixels + x * WAITING_COLUMNS + column;
-        VecUnsigned words = (VecUnsigned)vec_load(pixel);
-        UNROLLED for (int i = 0; i < count; i++) {
-            words = words << BYTE_BITS |
-                    (VecUnsigned)vec_load_bytes(lines[i].data + x * lines[i].step, lanes);
+// The weights are zero for the bytes of a word past `height`, so any will do there.
+ALWAYS_INLINE void interleave_lines(const Source *shared, int height, size_t columns, int64_t width,
+                                    int32_t *pixels) {
+    Source sources[WORD_BYTES];
+    memcpy(sources, shared, sizeof sources);
+    for (int64_t x = 0; x < width; x++, pixels += WAITING_COLUMNS) {
+        VecBytes lines[WORD_BYTES];
+        UNROLLED for (int i = 0; i < WORD_BYTES; i++) {
+            lines[i] = i < height ? vec_load_some(sources[i].data + x * sources[i].step, columns)
+                                  : lines[0];
         }
-        vec_store_ints(pixel, (VecInt)words);
-    }
-}
-
-// Two lines at a time, if there are two.
-static void shift_in(const Source *sources, int64_t count, int64_t columns, int64_t width,
-                     int32_t *pixels) {
-    for (int64_t column = 0; column < columns; column += LANES) {
-        int lanes = lanes_within(columns - column);
-        int64_t i = 0;
-        for (; lanes == LANES && i + 2 <= count; i += 2) {
-            shift_strip(sources + i, 2, column, LANES, width, pixels);
-        }
-        for (; i < count; i++) {
-            if (lanes == LANES) {
-                shift_strip(sources + i, 1, column, LANES, width, pixels);
-            } else {
-                shift_strip(sources + i, 1, column, lanes, width, pixels);
+        VecInt words[WAITING_STRIPS];
+        vec_interleave_four(lines, words);
+        UNROLLED for (int s = 0; s < WAITING_STRIPS; s++) {
+            if (s < WAITING_STRIPS / 2 || columns > WAITING_COLUMNS / 2) {
+                vec_store_ints(pixels + s * LANES, words[s]);
             }
         }
     }
 }
 
-// One panel of channels, at one line of the output.
-typedef struct Position {
-    int64_t column;
-    int64_t columns;
-    int64_t image;
-    int64_t y;
-    bool follows; // the planes hold the line above
-    uint8_t padding[WAITING_COLUMNS];
-} Position;
-
-static void fill_planes(const ByteImage *image, const Workspace *w, const Position *at) {
-    const Geometry *window = image->window;
-    Range over_input = inside(window, w);
-    const uint8_t *data = image->data + at->image * window->batch_stride + at->column;
-    int64_t top = at->y * window->stride[AXIS_Y] - window->padding[AXIS_Y];
-    for (int64_t plane = 0; plane < w->plane_count; plane++) {
-        int64_t height = plane_height(window, plane);
-        bool keeps_lines = at->follows && window->dilation[AXIS_Y] == 1;
-        int64_t count = keeps_lines ? min_i64(window->stride[AXIS_Y], height) : height;
-        Source sources[WORD_BYTES];
-        for (int64_t i = 0; i < count; i++) {
-            int64_t y = top + (plane * WORD_BYTES + height - count + i) * window->dilation[AXIS_Y];
-            sources[i] = y >= 0 && y < window->input[AXIS_Y]
-                             ? (Source){data + y * window->input_strides[AXIS_Y],
-                                        window->input_strides[AXIS_X]}
-                             : (Source){at->padding, 0};
-        }
-        shift_in(sources, count, at->columns, over_input.end - over_input.first,
-                 w->planes + (plane * w->width + over_input.first) * WAITING_COLUMNS);
+static void interleave(const Source *sources, int64_t height, size_t columns, int64_t width,
+                       int32_t *pixels) {
+    if (columns < WAITING_COLUMNS) {
+        interleave_lines(sources, WORD_BYTES, columns, width, pixels);
+    } else if (height < WORD_BYTES) {
+        interleave_lines(sources, WORD_BYTES - 1, WAITING_COLUMNS, width, pixels);
+    } else {
+        interleave_lines(sources, WORD_BYTES, WAITING_COLUMNS, width, pixels);
     }
 }
 
-static void subtract_weight_zeros(const IntegerProduct *product, const PanelTerms *terms,
-                                  int strips, const Workspace *w, const DotLine *line,
-                                  int32_t *sums) {
+// For one line of the output. `data` is the panel's first channel in that line's image.
+static void fill_planes(const ByteImage *image, const Workspace *w, const uint8_t *data,
+                        size_t columns, int64_t line) {
+    const Geometry *window = image->window;
+    Range over_input = inside(window, w);
+    int64_t top = line * window->stride[AXIS_Y] - window->padding[AXIS_Y];
+    for (int64_t plane = 0; plane < w->plane_count; plane++) {
+        int64_t height = plane_height(window, plane);
+        Source sources[WORD_BYTES];
+        for (int64_t i = 0; i < WORD_BYTES; i++) {
+            int64_t y = top + (plane * WORD_BYTES + i) * window->dilation[AXIS_Y];
+            sources[i] = i < height && y >= 0 && y < window->input[AXIS_Y]
+                             ? (Source){data + y * window->input_strides[AXIS_Y],
+                                        window->input_strides[AXIS_X]}
+                             : (Source){w->padding, 0};
+        }
+        interleave(sources, height, columns, over_input.end - over_input.first,
+                   w->planes + (plane * w->width + over_input.first) * WAITING_COLUMNS);
+    }
+}
+
+static void subtract_weight_zeros(const IntegerProduct *product, const Panel *panel,
+                                  const Workspace *w, const DotLine *line) {
     static const int32_t NO_STARTS[WAITING_COLUMNS];
-    DotPanel ones = {w->ones, 0, product->words, strips, NO_STARTS};
-    product->dots->depthwise(&ones, line, w->input_sums);
+    DotPanel ones = {w->ones, 0, product->words, panel->dots.strips, NO_STARTS};
+    product->dots->depthwise(&ones, line, NULL, w->input_sums);
     for (int64_t x = 0; x < line->count; x++) {
-        for (int s = 0; s < strips; s++) {
+        for (int s = 0; s < ones.strips; s++) {
             int64_t at = x * WAITING_COLUMNS + s * LANES;
-            VecUnsigned excess = (VecUnsigned)vec_load(terms->zeros + s * LANES) *
+            VecUnsigned excess = (VecUnsigned)vec_load(panel->zeros + s * LANES) *
                                  (VecUnsigned)vec_load(w->input_sums + at);
-            vec_store_ints(sums + at, (VecInt)((VecUnsigned)vec_load(sums + at) - excess));
+            vec_store_ints(w->sums + at, (VecInt)((VecUnsigned)vec_load(w->sums + at) - excess));
         }
     }
+}
+
+static void convolve_line(const IntegerProduct *product, const Panel *panel, const Workspace *w,
+                          const DotLine *line) {
+    if (panel->is_direct && !panel->bytes.addend) {
+        product->dots->depthwise(&panel->dots, line, &panel->bytes, NULL);
+        return;
+    }
+    product->dots->depthwise(&panel->dots, line, NULL, w->sums);
+    if (product->has_zeros) {
+        subtract_weight_zeros(product, panel, w, line);
+    }
+    Range rows = {line->first_row, line->first_row + line->count};
+    ISA_NAME(finish_integers)(&product->sink, panel, w->sums, rows);
 }
 
 static void convolve_panel(const IntegerProduct *product, const ByteImage *image,
                            const Workspace *w, Range lines, Range strips) {
     const Geometry *window = image->window;
-    int64_t across = window->output[AXIS_X];
-    PanelTerms terms;
-    DotPanel panel = ISA_NAME(open_panel)(product, strips, &terms);
-    DotLine line = {w->planes, w->offsets, window->stride[AXIS_X] * WAITING_COLUMNS, across};
-    Position at = {.column = strips.first * LANES,
-                   .columns = min_i64(strips.end * LANES, image->channels) - strips.first * LANES,
-                   .image = lines.first / window->output[AXIS_Y],
-                   .y = lines.first % window->output[AXIS_Y]};
-    memset(at.padding, image->fill, sizeof at.padding);
-    for (int64_t first = lines.first; first < lines.end; first += w->lines) {
-        int64_t count = min_i64(w->lines, lines.end - first);
-        for (int64_t i = 0; i < count; i++) {
-            int32_t *sums = w->sums + i * across * WAITING_COLUMNS;
-            fill_planes(image, w, &at);
-            product->dots->depthwise(&panel, &line, sums);
-            if (product->has_zeros) {
-                subtract_weight_zeros(product, &terms, panel.strips, w, &line, sums);
-            }
-            at.follows = ++at.y < window->output[AXIS_Y];
-            at.image += !at.follows;
-            at.y = at.follows ? at.y : 0;
+    Panel panel;
+    ISA_NAME(open_panel)(product, strips, &panel);
+    DotLine line = {w->planes, w->offsets, window->stride[AXIS_X] * WAITING_COLUMNS,
+                    window->output[AXIS_X], 0};
+    size_t columns = (size_t)(min_i64(strips.end * LANES, image->channels) - strips.first * LANES);
+    int64_t batch = lines.first / window->output[AXIS_Y];
+    int64_t y = lines.first % window->output[AXIS_Y];
+    for (int64_t i = lines.first; i < lines.end; i++) {
+        fill_planes(image, w, image->data + batch * window->batch_stride + strips.first * LANES,
+                    columns, y);
+        line.first_row = i * line.count;
+        convolve_line(product, &panel, w, &line);
+        if (++y == window->output[AXIS_Y]) {
+            y = 0;
+            batch++;
         }
-        Range rows = {first * across, (first + count) * across};
-        ISA_NAME(finish_integers)(&product->sink, w->sums, rows, strips);
     }
 }
 

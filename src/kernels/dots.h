@@ -14,6 +14,18 @@ typedef struct DotPanel {
     const int32_t *starts; // of each column's sums
 } DotPanel;
 
+// Where the sums of a panel go as bytes. A result is sum * scale + bias, in multiples of its scale.
+typedef struct PanelBytes {
+    const float *scales;
+    const float *biases;
+    int columns;
+    uint8_t *out; // of the product's first row
+    int64_t out_stride;
+    const uint8_t *addend; // may be NULL
+    int64_t addend_stride;
+    ByteSteps steps;
+} PanelBytes;
+
 // The pixels of one line of a depthwise convolution. Each has a word for each channel, in a row of
 // the same form as the sums'.
 typedef struct DotLine {
@@ -21,6 +33,7 @@ typedef struct DotLine {
     const int64_t *offsets; // of the pixel under each word of the weights
     int64_t step;           // from one window to the next
     int64_t count;          // of windows
+    int64_t first_row;      // of the product
 } DotLine;
 
 enum { ROUNDED_STRIPS = 2 };
@@ -33,13 +46,20 @@ typedef struct RoundedPanel {
     int strips;
 } RoundedPanel;
 
+// Multiplies straight to bytes, for as many of the rows as suit that. Returns how many those are.
+typedef int64_t DotToBytes(const DotPanel *panel, ByteRows input, Range rows, Prefetch *prefetch,
+                           const PanelBytes *bytes);
+
 typedef struct DotKernels {
     // Unsigned bytes count as this much less than they are, where only signed ones multiply.
     int32_t unsigned_bias;
     // Unsigned inputs by signed weights.
     void (*multiply)(const DotPanel *panel, ByteRows input, int64_t rows, Prefetch *prefetch,
                      int32_t *sums);
-    void (*depthwise)(const DotPanel *panel, const DotLine *line, int32_t *sums);
+    DotToBytes *multiply_to_bytes;
+    // Stores the sums, unless it is given `bytes`, which have no addend.
+    void (*depthwise)(const DotPanel *panel, const DotLine *line, const PanelBytes *bytes,
+                      int32_t *sums);
     // Unsigned codes by signed inputs, scaled block by block.
     void (*multiply_rounded)(const RoundedPanel *panel, Range rows, Prefetch *prefetch,
                              float *sums);

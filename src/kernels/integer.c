@@ -2,14 +2,14 @@
 #include "kernels/isa.h"
 #include "kernels/panel.h"
 
-static void subtract_weight_zeros(const IntegerProduct *product, const PanelTerms *terms,
-                                  int strips, ByteRows input, int64_t rows, int32_t *sums) {
+static void subtract_weight_zeros(const IntegerProduct *product, const Panel *panel, ByteRows input,
+                                  int64_t rows, int32_t *sums) {
     for (int64_t row = 0; row < rows; row++) {
         uint32_t total =
             (uint32_t)product->dots->sum_row(input.data + row * input.stride, product->depth);
-        for (int s = 0; s < strips; s++) {
+        for (int s = 0; s < panel->dots.strips; s++) {
             int32_t *at = sums + row * WAITING_COLUMNS + s * LANES;
-            VecUnsigned zeros = (VecUnsigned)vec_load(terms->zeros + s * LANES);
+            VecUnsigned zeros = (VecUnsigned)vec_load(panel->zeros + s * LANES);
             vec_store_ints(at, (VecInt)((VecUnsigned)vec_load(at) - zeros * total));
         }
     }
@@ -18,21 +18,24 @@ static void subtract_weight_zeros(const IntegerProduct *product, const PanelTerm
 static void multiply_panel(const IntegerProduct *product, ByteRows input, Range rows, Range strips,
                            const int32_t *upcoming) {
     _Alignas(CACHE_LINE) int32_t sums[CHUNK_ROWS * WAITING_COLUMNS];
-    PanelTerms terms;
-    DotPanel panel = ISA_NAME(open_panel)(product, strips, &terms);
-    int64_t tiles = ceil_div(rows.end - rows.first, tile_max_rows(panel.strips));
-    int64_t size = upcoming ? panel.strips * panel.strip_stride * WORD_BYTES : 0;
-    Prefetch prefetch = prefetch_over(upcoming ? upcoming : sums, size, tiles * panel.words);
-    while (rows.first < rows.end) {
-        int64_t count = chunk_rows(rows.end - rows.first);
-        product->dots->multiply(&panel, input, count, &prefetch, sums);
+    Panel panel;
+    ISA_NAME(open_panel)(product, strips, &panel);
+    const DotPanel *dots = &panel.dots;
+    int64_t tiles = ceil_div(rows.end - rows.first, tile_max_rows(dots->strips));
+    int64_t size = upcoming ? dots->strips * dots->strip_stride * WORD_BYTES : 0;
+    Prefetch prefetch = prefetch_over(upcoming ? upcoming : sums, size, tiles * dots->words);
+    Range chunk = {rows.first, rows.first};
+    if (panel.is_direct) {
+        chunk.end += product->dots->multiply_to_bytes(dots, input, rows, &prefetch, &panel.bytes);
+    }
+    while (chunk.end < rows.end) {
+        chunk = (Range){chunk.end, chunk.end + chunk_rows(rows.end - chunk.end)};
+        ByteRows own = {input.data + (chunk.first - rows.first) * input.stride, input.stride};
+        product->dots->multiply(dots, own, chunk.end - chunk.first, &prefetch, sums);
         if (product->has_zeros) {
-            subtract_weight_zeros(product, &terms, panel.strips, input, count, sums);
+            subtract_weight_zeros(product, &panel, own, chunk.end - chunk.first, sums);
         }
-        ISA_NAME(finish_integers)
-        (&product->sink, sums, (Range){rows.first, rows.first + count}, strips);
-        rows.first += count;
-        input.data += rows.first < rows.end ? count * input.stride : 0;
+        ISA_NAME(finish_integers)(&product->sink, &panel, sums, chunk);
     }
 }
 

@@ -16,7 +16,26 @@ enum {
     ROW_SLACK = 64,
 };
 
-typedef enum ByteOutput { OUTPUT_SUMS, OUTPUT_FLOATS, OUTPUT_BYTES } ByteOutput;
+typedef enum ByteOutput {
+    OUTPUT_SUMS,
+    OUTPUT_FLOATS,
+    OUTPUT_BYTES,      // after an epilogue with no more than a scale, a bias and a clamp
+    OUTPUT_LATE_BYTES, // after any other
+} ByteOutput;
+
+// A Requantization, in multiples of its scales.
+typedef struct ByteSteps {
+    float inverse; // of the result's scale
+    int32_t zero;  // of the result
+    float least;   // of the result less its zero, which may include a clamp: whole numbers
+    float greatest;
+    uint8_t least_byte;
+    // total = (result - zero) * result_weight + addend * addend_weight + addend_shift
+    float result_weight;
+    float addend_weight;
+    float addend_shift;
+    int32_t total_zero;
+} ByteSteps;
 
 // Where int32 sums go, and what happens to them on the way.
 typedef struct ByteSink {
@@ -27,7 +46,7 @@ typedef struct ByteSink {
     int64_t byte_stride;
     const uint8_t *addend; // may be NULL
     int64_t addend_stride;
-    Requantization steps;
+    ByteSteps steps;
 } ByteSink;
 
 // One group of an integer product.
@@ -68,8 +87,8 @@ typedef void IntegerKernel(const IntegerProduct *product, ByteRows input, Range 
 // Copies the window of each output pixel into a row, which needs ROW_SLACK.
 typedef void GatherWindowsKernel(const ByteImage *image, Range pixels, uint8_t *to, int64_t stride);
 
-// A 2-D depthwise convolution. Here a word is up to four neighbours down the window, the last in
-// its low byte, and the words go across the window and then down. `lines` counts rows of pixels
+// A 2-D depthwise convolution. Here a word is up to four neighbours down the window, and the
+// words go across the window and then down. `lines` counts rows of pixels
 // through the whole batch.
 typedef void ByteDepthwiseKernel(const IntegerProduct *product, const ByteImage *image, Range lines,
                                  Range strips, void *scratch);
@@ -78,6 +97,10 @@ typedef size_t ByteDepthwiseScratchSize(const Geometry *window);
 // Widens `ends`, the least and the greatest so far, to include some floats. NaN wins.
 typedef void FloatRangeKernel(const float *from, int64_t count, float ends[2]);
 typedef void QuantizeKernel(const float *from, int64_t count, Quantizer quantizer, uint8_t *to);
+
+// As TransposeKernel, for bytes.
+typedef void TransposeBytesKernel(int64_t rows, int64_t columns, const uint8_t *from,
+                                  int64_t from_stride, uint8_t *to, int64_t to_stride);
 
 // to[i] = table[from[i]]
 typedef void LookUpKernel(const uint8_t *table, const uint8_t *from, int64_t count, uint8_t *to);

@@ -21,6 +21,7 @@ ByteDepthwiseScratchSize ISA_NAME(byte_depthwise_scratch_size);
 BytePoolKernel ISA_NAME(byte_pool);
 FloatRangeKernel ISA_NAME(float_range);
 QuantizeKernel ISA_NAME(quantize);
+TransposeBytesKernel ISA_NAME(transpose_bytes);
 LookUpKernel ISA_NAME(look_up);
 WidenKernel ISA_NAME(widen);
 NarrowRowKernel ISA_NAME(narrow_row);

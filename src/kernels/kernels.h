@@ -133,6 +133,7 @@ typedef struct Kernels {
     BytePoolKernel *byte_pool;
     FloatRangeKernel *float_range;
     QuantizeKernel *quantize;
+    TransposeBytesKernel *transpose_bytes;
     LookUpKernel *look_up;
     WidenKernel *widen;
     NarrowRowKernel *narrow_row;

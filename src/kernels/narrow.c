@@ -158,8 +158,8 @@ static Vec round_blocks(Batch batch, Vec factors, int8_t *to) {
     return combine_each(sums, true);
 }
 
-static void round_batch(const NarrowProduct *product, Batch batch, int8_t *to,
-                        RoundedBlock *blocks) {
+static void round_batch(const NarrowProduct *product, Batch batch, int8_t *to, RoundedBlock *blocks,
+                        int64_t block_stride) {
     // Below this, the reciprocal would overflow. Such a block keeps fewer bits.
     const float least_magnitude = 0x1p-119F;
     Vec magnitudes = vec_max_or_nan(greatest_magnitudes(batch), vec_set(least_magnitude));
@@ -169,7 +169,7 @@ static void round_batch(const NarrowProduct *product, Batch batch, int8_t *to,
     int32_t zero = product->zeros.data ? 0 : product->zero - product->dots->unsigned_bias;
     VecInt starts = __builtin_convertvector(sums, VecInt) * -zero;
     for (int block = 0; block < batch.count; block++) {
-        blocks[block] = (RoundedBlock){scales[block], starts[block], sums[block]};
+        blocks[block * block_stride] = (RoundedBlock){scales[block], starts[block], sums[block]};
     }
 }
 
@@ -194,8 +194,8 @@ void ISA_NAME(round_rows)(const NarrowProduct *product, Rows input, Range rows,
             Batch batch = {input.data + row * input.stride + block * size,
                            min_i64(LANES * size, product->depth - block * size), size,
                            lanes_within(to->block_count - block)};
-            round_batch(product, batch, bytes + block * size,
-                        to->blocks + row * to->block_count + block);
+            round_batch(product, batch, bytes + block * size, to->blocks + block * to->rows + row,
+                        to->rows);
         }
         memset(bytes + product->depth, 0, STEP);
         if (product->codes.format == FORMAT_NIBBLES) {

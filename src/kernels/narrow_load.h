@@ -4,28 +4,34 @@
 #include "kernels/narrow.h"
 #include "kernels/simd_bytes.h"
 
+enum { WORD_BITS = WORD_BYTES * BYTE_BITS };
+
 // Of the formats of integers.
 ALWAYS_INLINE int code_bits(NarrowFormat format) {
     return format == FORMAT_NIBBLES ? NIBBLE_BITS : BYTE_BITS;
 }
 
 ALWAYS_INLINE int codes_in_word(NarrowFormat format) {
-    return WORD_BYTES * BYTE_BITS / code_bits(format);
+    return WORD_BITS / code_bits(format);
 }
 
-// Element number `index` of each column of the strip that starts at `strip`.
+// The bytes from the start of a strip to the units that hold its columns' element number `index`.
+ALWAYS_INLINE uint64_t unit_offset(NarrowFormat format, uint64_t index) {
+    if (format == FORMAT_FLOATS || format == FORMAT_HALVES) {
+        return index * (format == FORMAT_FLOATS ? sizeof(Vec) : sizeof(Vec) / 2);
+    }
+    return index * (uint64_t)code_bits(format) / WORD_BITS * sizeof(Vec);
+}
+
+// Those elements.
 ALWAYS_INLINE Vec load_narrow(const char *strip, NarrowFormat format, uint64_t index) {
-    if (format == FORMAT_FLOATS) {
-        return vec_load(strip + index * sizeof(Vec));
+    const void *units = strip + unit_offset(format, index);
+    if (format == FORMAT_FLOATS || format == FORMAT_HALVES) {
+        return format == FORMAT_FLOATS ? vec_load(units) : vec_load_f16(units);
     }
-    if (format == FORMAT_HALVES) {
-        return vec_load_f16((const uint16_t *)strip + index * LANES);
-    }
-    uint64_t bit = index * (uint64_t)code_bits(format);
-    const uint64_t word_bits = (uint64_t)WORD_BYTES * BYTE_BITS;
-    VecUnsigned words = (VecUnsigned)vec_load(strip + bit / word_bits * sizeof(Vec));
-    return vec_of_ints((VecInt)(words >> (uint32_t)(bit % word_bits)) &
-                       ((1 << code_bits(format)) - 1));
+    VecUnsigned words =
+        (VecUnsigned)vec_load(units) >> (uint32_t)(index * (uint64_t)code_bits(format) % WORD_BITS);
+    return vec_of_ints((VecInt)words & ((1 << code_bits(format)) - 1));
 }
 
 ALWAYS_INLINE const char *narrow_strip(const NarrowMatrix *matrix, int64_t strip) {

@@ -1,33 +1,61 @@
 #include "kernels/panel.h"
 
-#include <math.h>
-
+#include "kernels/requantize.h"
 #include "kernels/sink.h"
 
 ALWAYS_INLINE VecUnsigned load_terms(const int32_t *terms, int64_t column, int lanes) {
     return terms ? (VecUnsigned)vec_load_part(terms + column, lanes) : (VecUnsigned){0};
 }
 
+// A late epilogue has applied its own scale and bias by the time that these are used.
+static void open_bytes(const ByteSink *sink, Panel *panel) {
+    int64_t first = panel->strips.first * LANES;
+    bool is_late = sink->output == OUTPUT_LATE_BYTES;
+    const float *scales = is_late ? NULL : sink->floats.scale;
+    const float *biases = is_late ? NULL : sink->floats.bias;
+    panel->bytes =
+        (PanelBytes){panel->scales,
+                     panel->biases,
+                     (int)(min_i64(panel->strips.end * LANES, sink->floats.columns) - first),
+                     sink->bytes + first,
+                     sink->byte_stride,
+                     sink->addend ? sink->addend + first : NULL,
+                     sink->addend_stride,
+                     sink->steps};
+    for (int i = 0; i < panel->bytes.columns; i += LANES) {
+        int lanes = lanes_within(panel->bytes.columns - i);
+        Vec scale = scales ? vec_load_part(scales + first + i, lanes) : vec_set(1);
+        Vec bias = biases ? vec_load_part(biases + first + i, lanes) : vec_zero();
+        vec_store(panel->scales + i, scale * ((is_late ? 1 : sink->factor) * sink->steps.inverse));
+        vec_store(panel->biases + i, bias * sink->steps.inverse);
+    }
+}
+
 // The sum of (a - za)(b - zb) is that of ab, less za (sum of b - depth zb), less zb (sum of a).
-DotPanel ISA_NAME(open_panel)(const IntegerProduct *product, Range strips, PanelTerms *terms) {
+void ISA_NAME(open_panel)(const IntegerProduct *product, Range strips, Panel *panel) {
     int64_t strip_stride = (product->words + 1) * LANES;
-    DotPanel panel = {product->weights + strips.first * strip_stride, strip_stride, product->words,
-                      (int)(strips.end - strips.first), terms->starts};
+    panel->strips = strips;
+    panel->dots = (DotPanel){product->weights + strips.first * strip_stride, strip_stride,
+                             product->words, (int)(strips.end - strips.first), panel->starts};
+    panel->is_direct = product->sink.output == OUTPUT_BYTES && !product->has_zeros;
     uint32_t input_zero = (uint32_t)(product->input_zero - product->dots->unsigned_bias);
-    for (int s = 0; s < panel.strips; s++) {
+    for (int s = 0; s < panel->dots.strips; s++) {
         int64_t column = (strips.first + s) * LANES;
         int lanes = lanes_within(product->sink.floats.columns - column);
-        VecUnsigned sums = (VecUnsigned)vec_load(panel.weights + (s + 1) * strip_stride - LANES);
+        const int32_t *last = panel->dots.weights + (s + 1) * strip_stride - LANES;
+        VecUnsigned sums = input_zero == 0 ? (VecUnsigned){0} : (VecUnsigned)vec_load(last);
         if (product->has_zeros) {
             VecUnsigned zeros =
                 load_terms(product->zeros, column, lanes) + (uint32_t)product->zero_shift;
-            vec_store_ints(terms->zeros + s * LANES, (VecInt)zeros);
+            vec_store_ints(panel->zeros + s * LANES, (VecInt)zeros);
             sums -= zeros * (uint32_t)product->depth;
         }
         VecUnsigned starts = load_terms(product->offsets, column, lanes) - sums * input_zero;
-        vec_store_ints(terms->starts + s * LANES, (VecInt)starts);
+        vec_store_ints(panel->starts + s * LANES, (VecInt)starts);
     }
-    return panel;
+    if (product->sink.bytes) {
+        open_bytes(&product->sink, panel);
+    }
 }
 
 // ---- Floats ----
@@ -62,116 +90,41 @@ void ISA_NAME(finish_floats)(const Sink *sink, const float *sums, Range rows, Ra
 
 // ---- Bytes ----
 
-// Turns numbers into multiples of a quantizer's scale, within its range and the clamp's.
-typedef struct Rounding {
-    Vec low;
-    Vec high;
-    VecInt zero;
-} Rounding;
-
-ALWAYS_INLINE Rounding rounding_of(Quantizer quantizer, float low, float high) {
-    Vec least = vec_set((float)-quantizer.zero);
-    Vec greatest = least + UINT8_MAX;
-    return (Rounding){vec_saturate(vec_set(low / quantizer.scale), least, greatest),
-                      vec_saturate(vec_set(high / quantizer.scale), least, greatest),
-                      vec_set_int(quantizer.zero)};
-}
-
-// What is the same for all of a panel.
-typedef struct Requantizer {
-    Rounding result;
-    Rounding total;
-    Vec result_weight; // total = result * result_weight + addend * addend_weight + addend_shift
-    Vec addend_weight;
-    Vec addend_shift;
-} Requantizer;
-
-// One strip of some rows. Its number is sum * scale + bias.
-typedef struct ByteStrip {
-    const int32_t *sums;
-    bool are_floats;
-    Vec scale;
-    Vec bias;
-    const uint8_t *addend;
-    uint8_t *out;
-    int64_t rows;
-} ByteStrip;
-
-ALWAYS_INLINE void store_bytes(const ByteSink *sink, const Requantizer *steps, ByteStrip strip,
-                               bool adds, int lanes) {
-    int64_t out_stride = sink->byte_stride;
-    int64_t addend_stride = sink->addend_stride;
-#pragma GCC unroll 2
-    for (int64_t row = 0; row < strip.rows; row++) {
-        Vec v = vec_load(strip.sums + row * WAITING_COLUMNS);
-        v = vec_fma(strip.are_floats ? v : vec_of_ints((VecInt)v), strip.scale, strip.bias);
-        const Rounding *last = &steps->result;
-        if (adds) {
-            v = vec_saturate(v, last->low, last->high) + ROUNDING_SHIFT - ROUNDING_SHIFT;
-            Vec addend = vec_of_ints(vec_load_bytes(strip.addend + row * addend_stride, lanes));
-            v = vec_fma(v, steps->result_weight,
-                        vec_fma(addend, steps->addend_weight, steps->addend_shift));
-            last = &steps->total;
+ALWAYS_INLINE void send_byte_rows(const PanelBytes *shared, const int32_t *sums, bool are_floats,
+                                  Range rows, int strips, bool adds) {
+    PanelBytes bytes = bytes_from_row(shared, rows.first, adds);
+    for (int64_t row = rows.first; row < rows.end; row++, sums += WAITING_COLUMNS) {
+        Vec v[WAITING_STRIPS];
+        UNROLLED for (int s = 0; s < strips; s++) {
+            v[s] = vec_load(sums + s * LANES);
+            v[s] = are_floats ? v[s] : vec_of_ints((VecInt)v[s]);
         }
-        VecInt bytes = vec_nearest(vec_saturate(v, last->low, last->high)) + last->zero;
-        vec_store_bytes(strip.out + row * out_stride, bytes, lanes);
+        store_byte_row(&bytes, v, strips, adds);
     }
 }
 
-ALWAYS_INLINE Requantizer requantizer_of(const ByteSink *sink, const Sink *stages) {
-    const Requantization *steps = &sink->steps;
-    Requantizer requantizer = {.result = rounding_of(steps->result,
-                                                     stages->clamps ? stages->low : -INFINITY,
-                                                     stages->clamps ? stages->high : INFINITY)};
-    if (sink->addend) {
-        float weight = steps->addend.scale / steps->total.scale;
-        requantizer.total = rounding_of(steps->total, -INFINITY, INFINITY);
-        requantizer.result_weight = vec_set(steps->result.scale / steps->total.scale);
-        requantizer.addend_weight = vec_set(weight);
-        requantizer.addend_shift = vec_set((float)-steps->addend.zero * weight);
-    }
-    return requantizer;
-}
-
-// Applies the scale, the bias and the clamp of `stages` on the way.
-static void send_bytes(const ByteSink *sink, const Sink *stages, const int32_t *sums,
-                       bool are_floats, Range rows, Range strips) {
-    const Requantizer steps = requantizer_of(sink, stages);
-    float inverse = 1 / sink->steps.result.scale;
-    float factor = are_floats ? inverse : sink->factor * inverse;
-    for (int64_t s = strips.first; s < strips.end; s++, sums += LANES) {
-        int64_t column = s * LANES;
-        int lanes = lanes_within(sink->floats.columns - column);
-        ByteStrip strip = {
-            .sums = sums,
-            .scale = (stages->scale ? vec_load_part(stages->scale + column, lanes) : vec_set(1)) *
-                     factor,
-            .bias =
-                stages->bias ? vec_load_part(stages->bias + column, lanes) * inverse : vec_zero(),
-            .addend =
-                sink->addend ? sink->addend + rows.first * sink->addend_stride + column : NULL,
-            .out = sink->bytes + rows.first * sink->byte_stride + column,
-            .rows = rows.end - rows.first};
-        if (lanes < LANES || are_floats) {
-            strip.are_floats = are_floats;
-            store_bytes(sink, &steps, strip, strip.addend != NULL, lanes);
-        } else if (strip.addend) {
-            store_bytes(sink, &steps, strip, true, LANES);
-        } else {
-            store_bytes(sink, &steps, strip, false, LANES);
-        }
+static void send_bytes(const Panel *panel, const int32_t *sums, bool are_floats, Range rows) {
+#define SEND_CASE(strips)                                                           \
+    case strips:                                                                    \
+        panel->bytes.addend                                                         \
+            ? send_byte_rows(&panel->bytes, sums, are_floats, rows, strips, true)   \
+            : send_byte_rows(&panel->bytes, sums, are_floats, rows, strips, false); \
+        break;
+    switch (panel->dots.strips) {
+        PANEL_WIDTHS(SEND_CASE)
+    default:
+        break;
     }
 }
 
-// The stages that send_bytes() lacks are applied in the buffer first.
-static void send_bytes_late(const ByteSink *sink, int32_t *sums, Range rows, Range strips) {
+// Applies the whole epilogue in the buffer.
+static void finish_in_place(const ByteSink *sink, int32_t *sums, Range rows, Range strips) {
     int64_t column = strips.first * LANES;
     Sink buffer = sink_window(&sink->floats, 0, column, sink->floats.columns - column);
     buffer.out = (float *)sums;
     buffer.out_stride = WAITING_COLUMNS;
     buffer.first_row = rows.first;
     send(&buffer, sums, &sink->factor, rows, (Range){0, strips.end - strips.first});
-    send_bytes(sink, &(Sink){0}, sums, true, rows, strips);
 }
 
 static void send_sums(const Sink *sink, const int32_t *sums, Range rows, Range strips) {
@@ -182,15 +135,18 @@ static void send_sums(const Sink *sink, const int32_t *sums, Range rows, Range s
     }
 }
 
-void ISA_NAME(finish_integers)(const ByteSink *sink, int32_t *sums, Range rows, Range strips) {
+void ISA_NAME(finish_integers)(const ByteSink *sink, const Panel *panel, int32_t *sums,
+                               Range rows) {
+    Range strips = panel->strips;
     const Sink *floats = &sink->floats;
     if (sink->output == OUTPUT_SUMS) {
         send_sums(floats, sums, rows, strips);
     } else if (sink->output == OUTPUT_FLOATS) {
         send(floats, sums, &sink->factor, rows, strips);
-    } else if (floats->residual.data || floats->slope || sink_has_late_stages(floats)) {
-        send_bytes_late(sink, sums, rows, strips);
     } else {
-        send_bytes(sink, floats, sums, false, rows, strips);
+        if (sink->output == OUTPUT_LATE_BYTES) {
+            finish_in_place(sink, sums, rows, strips);
+        }
+        send_bytes(panel, sums, sink->output == OUTPUT_LATE_BYTES, rows);
     }
 }

@@ -11,17 +11,22 @@ enum {
     CHUNK_ROWS = 48,                          // that go through the buffer at once
 };
 
-// The terms of an integer product's columns in one panel.
-typedef struct PanelTerms {
+// Some strips of an integer product, and the terms of their columns.
+typedef struct Panel {
     _Alignas(CACHE_LINE) int32_t starts[WAITING_COLUMNS];
     int32_t zeros[WAITING_COLUMNS]; // each column's sum loses this many times the sum of its inputs
-} PanelTerms;
+    float scales[WAITING_COLUMNS];
+    float biases[WAITING_COLUMNS];
+    Range strips;
+    DotPanel dots;
+    PanelBytes bytes;
+    bool is_direct; // its sums can go straight to `bytes`
+} Panel;
 
-// Fills `terms`, to which the result points.
-DotPanel ISA_NAME(open_panel)(const IntegerProduct *product, Range strips, PanelTerms *terms);
+void ISA_NAME(open_panel)(const IntegerProduct *product, Range strips, Panel *panel);
 
 // These finish the sums of some rows of one panel, and may overwrite them.
-void ISA_NAME(finish_integers)(const ByteSink *sink, int32_t *sums, Range rows, Range strips);
+void ISA_NAME(finish_integers)(const ByteSink *sink, const Panel *panel, int32_t *sums, Range rows);
 void ISA_NAME(finish_floats)(const Sink *sink, const float *sums, Range rows, Range strips);
 
 // The height of the next chunk. The last two share what is left, so that neither is tiny.

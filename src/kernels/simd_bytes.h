@@ -8,6 +8,21 @@ typedef uint8_t VecBytes __attribute__((vector_size(sizeof(Vec))));
 
 enum { BYTE_BITS = 8 };
 
+// X86(f) is x86's function f for whole vectors, whose integers have the type Integers. Those that
+// change the width of elements work within each 16 bytes. DEAL_WORDS is the order that gives each
+// 16 bytes a word from each quarter of a vector, and GATHER_WORDS undoes it.
+#if defined(SIMD_AVX512)
+#define X86(name) _mm512_##name
+typedef __m512i Integers;
+static const VecInt DEAL_WORDS = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+#define GATHER_WORDS DEAL_WORDS
+#elif defined(SIMD_AVX2)
+#define X86(name) _mm256_##name
+typedef __m256i Integers;
+static const VecInt DEAL_WORDS = {0, 2, 4, 6, 1, 3, 5, 7};
+static const VecInt GATHER_WORDS = {0, 4, 1, 5, 2, 6, 3, 7};
+#endif
+
 ALWAYS_INLINE VecInt vec_set_int(int32_t x) {
     return (VecInt){0} + x;
 }
@@ -26,7 +41,7 @@ ALWAYS_INLINE Vec vec_of_ints(VecInt v) {
 
 // One byte for each of the first `count` lanes, and zeros.
 ALWAYS_INLINE VecInt vec_load_bytes(const uint8_t *from, int count) {
-    if (count == LANES) {
+    if ((__builtin_constant_p(count) || !HAS_MASKS) && count == LANES) {
         return vec_load_u8(from);
     }
 #ifdef SIMD_AVX512
@@ -78,34 +93,107 @@ ALWAYS_INLINE VecInt vec_quantize(Vec scaled, VecInt zero) {
     return vec_nearest(vec_saturate(scaled, low, low + UINT8_MAX)) + zero;
 }
 
-// Defines the greater of each pair of elements, given the suffixes of x86's and Arm's functions.
-#if defined(SIMD_AVX512)
-#define VEC_MAX(Type, a, b, x86, arm) ((Type)_mm512_max_##x86((__m512i)(a), (__m512i)(b)))
-#elif defined(SIMD_AVX2)
-#define VEC_MAX(Type, a, b, x86, arm) ((Type)_mm256_max_##x86((__m256i)(a), (__m256i)(b)))
+// The nearest whole numbers, with the same conditions as vec_nearest().
+ALWAYS_INLINE Vec vec_whole(Vec v) {
+#ifdef SIMD_AVX512
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#else
+    return v + ROUNDING_SHIFT - ROUNDING_SHIFT;
+#endif
+}
+
+// The same as vec_quantize() of four vectors, whose bytes follow each other in the result. No
+// number may be too large for an integer. On x86, NaN and what is too negative become the least
+// integer, and narrowing saturates.
+ALWAYS_INLINE VecBytes vec_quantize_four(const Vec *scaled, int32_t zero) {
+#ifdef X86
+    Integers whole[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        whole[i] = X86(cvtps_epi32)(scaled[i]);
+    }
+    Integers zeros = X86(set1_epi16)((int16_t)zero);
+    Integers bytes =
+        X86(packus_epi16)(X86(adds_epi16)(X86(packs_epi32)(whole[0], whole[1]), zeros),
+                          X86(adds_epi16)(X86(packs_epi32)(whole[2], whole[3]), zeros));
+    return (VecBytes)vec_permute((Vec)bytes, GATHER_WORDS);
+#else
+    uint8_t bytes[sizeof(Vec)];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        vec_store_bytes(bytes + i * LANES, vec_quantize(scaled[i], vec_set_int(zero)), LANES);
+    }
+    return (VecBytes)vec_load(bytes);
+#endif
+}
+
+// Makes words of four lines of bytes: lane i of words[s] has byte s * LANES + i of each line.
+ALWAYS_INLINE void vec_interleave_four(const VecBytes *lines, VecInt *words) {
+#ifdef X86
+    Integers spread[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        spread[i] = (Integers)vec_permute((Vec)lines[i], DEAL_WORDS);
+    }
+    const Integers upper[] = {X86(unpacklo_epi8)(spread[0], spread[1]),
+                              X86(unpackhi_epi8)(spread[0], spread[1])};
+    const Integers lower[] = {X86(unpacklo_epi8)(spread[2], spread[3]),
+                              X86(unpackhi_epi8)(spread[2], spread[3])};
+    UNROLLED for (int half = 0; half < 2; half++) {
+        words[2 * half] = (VecInt)X86(unpacklo_epi16)(upper[half], lower[half]);
+        words[2 * half + 1] = (VecInt)X86(unpackhi_epi16)(upper[half], lower[half]);
+    }
+#else
+    typedef uint16_t Pairs __attribute__((vector_size(sizeof(Vec))));
+    Pairs pairs[2][2];
+    // NOLINTBEGIN(readability-magic-numbers)
+    UNROLLED for (int i = 0; i < 2; i++) {
+        VecBytes a = lines[2 * i];
+        VecBytes b = lines[2 * i + 1];
+        pairs[0][i] = (Pairs)__builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21,
+                                                     6, 22, 7, 23);
+        pairs[1][i] = (Pairs)__builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13,
+                                                     29, 14, 30, 15, 31);
+    }
+    UNROLLED for (int half = 0; half < 2; half++) {
+        const Pairs *two = pairs[half];
+        words[2 * half] = (VecInt)__builtin_shufflevector(two[0], two[1], 0, 8, 1, 9, 2, 10, 3, 11);
+        words[2 * half + 1] =
+            (VecInt)__builtin_shufflevector(two[0], two[1], 4, 12, 5, 13, 6, 14, 7, 15);
+    }
+    // NOLINTEND(readability-magic-numbers)
+#endif
+}
+
+// The greater of each pair of elements, given the names of x86's and Arm's functions.
+#ifdef X86
+#define VEC_MAX(Type, a, b, x86, arm) ((Type)X86(x86)((Integers)(a), (Integers)(b)))
 #elif defined(SIMD_NEON)
-#define VEC_MAX(Type, a, b, x86, arm) vmaxq_##arm(a, b)
+#define VEC_MAX(Type, a, b, x86, arm) arm(a, b)
 #else
 #define VEC_MAX(Type, a, b, x86, arm) ((b) ^ (((a) ^ (b)) & (Type)((a) > (b))))
 #endif
 
 ALWAYS_INLINE VecInt vec_max_int(VecInt a, VecInt b) {
-    return VEC_MAX(VecInt, a, b, epi32, s32);
+    return VEC_MAX(VecInt, a, b, max_epi32, vmaxq_s32);
 }
 
 ALWAYS_INLINE VecUnsigned vec_max_unsigned(VecUnsigned a, VecUnsigned b) {
-    return VEC_MAX(VecUnsigned, a, b, epu32, u32);
+    return VEC_MAX(VecUnsigned, a, b, max_epu32, vmaxq_u32);
 }
 
 ALWAYS_INLINE VecBytes vec_max_bytes(VecBytes a, VecBytes b) {
-    return VEC_MAX(VecBytes, a, b, epu8, u8);
+    return VEC_MAX(VecBytes, a, b, max_epu8, vmaxq_u8);
 }
+
+#ifdef SIMD_AVX512
+ALWAYS_INLINE __mmask64 first_bytes(size_t count) {
+    return UINT64_MAX >> (sizeof(Vec) - count);
+}
+#endif
 
 // The first `count` bytes of a vector, from 1 to all. A load gives zeros for the rest.
 ALWAYS_INLINE VecBytes vec_load_some(const uint8_t *from, size_t count) {
 #ifdef SIMD_AVX512
-    if (count != sizeof(Vec)) {
-        return (VecBytes)_mm512_maskz_loadu_epi8(((__mmask64)1 << count) - 1, from);
+    if (!__builtin_constant_p(count) || count != sizeof(Vec)) {
+        return (VecBytes)_mm512_maskz_loadu_epi8(first_bytes(count), from);
     }
 #endif
     VecBytes bytes = {0};
@@ -115,8 +203,8 @@ ALWAYS_INLINE VecBytes vec_load_some(const uint8_t *from, size_t count) {
 
 ALWAYS_INLINE void vec_store_some(uint8_t *to, VecBytes bytes, size_t count) {
 #ifdef SIMD_AVX512
-    if (count != sizeof(Vec)) {
-        _mm512_mask_storeu_epi8(to, ((__mmask64)1 << count) - 1, (__m512i)bytes);
+    if (!__builtin_constant_p(count) || (count & (count - 1)) != 0) {
+        _mm512_mask_storeu_epi8(to, first_bytes(count), (__m512i)bytes);
         return;
     }
 #endif

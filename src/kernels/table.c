@@ -23,6 +23,7 @@ const Kernels ISA_NAME(kernels) = {
     .byte_pool = ISA_NAME(byte_pool),
     .float_range = ISA_NAME(float_range),
     .quantize = ISA_NAME(quantize),
+    .transpose_bytes = ISA_NAME(transpose_bytes),
     .look_up = ISA_NAME(look_up),
     .widen = ISA_NAME(widen),
     .narrow_row = ISA_NAME(narrow_row),

@@ -1,5 +1,7 @@
 // The "requantize" pass: an integer product takes over the conversion of its sums to float32, their
 // quantization, and a quantized addition after that.
+#include <math.h>
+
 #include "ir/layout.h"
 #include "opt/match_quantized.h"
 #include "opt/passes.h"
@@ -40,7 +42,8 @@ static bool join_addend(Rewriter *r, const Node *map, int side, Quantizer total)
     if (product.inputs[INTEGER_ADDEND] || !quantizers_equal(result, steps->result) ||
         !shape_equal(&numbers.layout.shape, &product.shape) ||
         !match_quantizer(numbers.source, SCALAR_DEQUANTIZE, &addend) ||
-        operand(numbers.source, QUANTIZED_VALUE)->dtype != TALLOW_UINT8) {
+        operand(numbers.source, QUANTIZED_VALUE)->dtype != TALLOW_UINT8 ||
+        fmaxf(result.scale, addend.scale) > total.scale * LARGEST_SCALE_RATIO) {
         return false;
     }
     numbers.source = rewriter_value(r, operand(numbers.source, QUANTIZED_VALUE));

@@ -23,6 +23,16 @@ ALWAYS_INLINE VecInt vec_set_word(const void *from) {
     return vec_set_int(word);
 }
 
+// As vec_settled().
+ALWAYS_INLINE VecInt ints_settled(VecInt v) {
+#if defined(__x86_64__)
+    __asm__ volatile("" : "+v"(v));
+#elif defined(__aarch64__)
+    __asm__ volatile("" : "+w"(v));
+#endif
+    return v;
+}
+
 // Each set defines the following.
 //
 //   Factor                          words, made ready to multiply
@@ -100,10 +110,8 @@ ALWAYS_INLINE Factor signed_factor(VecInt words) {
 
 // The sum of two products in each lane. Each product must fit in 16 bits.
 ALWAYS_INLINE VecUnsigned multiply_pairs(VecShorts a, VecShorts b) {
-#if defined(SIMD_AVX512)
-    return (VecUnsigned)_mm512_madd_epi16((__m512i)a, (__m512i)b);
-#elif defined(SIMD_AVX2)
-    return (VecUnsigned)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#ifdef X86
+    return (VecUnsigned)X86(madd_epi16)((Integers)a, (Integers)b);
 #else
     enum { SHORT_BITS = 16 };
     VecUnsigned products = (VecUnsigned)(a * b);
@@ -120,24 +128,33 @@ ALWAYS_INLINE VecInt dot_add(VecInt sums, Factor a, Factor b) {
 
 #endif
 
-// Adds two dot products whose unsigned bytes are below 16, so that x86 need not widen them.
-ALWAYS_INLINE VecInt dot_add_nibbles(VecInt sums, VecInt a, VecInt b, VecInt c, VecInt d) {
-#if defined(SIMD_AVX512) && !defined(HAS_DOT)
-    VecShorts pairs = (VecShorts)_mm512_maddubs_epi16((__m512i)a, (__m512i)b) +
-                      (VecShorts)_mm512_maddubs_epi16((__m512i)c, (__m512i)d);
+// Adds the products of two vectors of bytes below 16, by the two words at `input`, in passes. Such
+// bytes cannot saturate, so x86 need not widen them, and can add the two products early.
+#if defined(X86) && !defined(HAS_DOT)
+enum { NIBBLE_PASSES = 1 };
+
+ALWAYS_INLINE VecInt dot_add_nibbles(VecInt sums, VecInt first, VecInt second, const int8_t *input,
+                                     int pass) {
+    (void)pass;
+    VecShorts pairs =
+        (VecShorts)X86(maddubs_epi16)((Integers)first, (Integers)vec_set_word(input)) +
+        (VecShorts)X86(maddubs_epi16)((Integers)second, (Integers)vec_set_word(input + WORD_BYTES));
     return sums + (VecInt)multiply_pairs(pairs, (VecShorts){0} + 1);
-#elif defined(SIMD_AVX2) && !defined(HAS_DOT)
-    VecShorts pairs = (VecShorts)_mm256_maddubs_epi16((__m256i)a, (__m256i)b) +
-                      (VecShorts)_mm256_maddubs_epi16((__m256i)c, (__m256i)d);
-    return sums + (VecInt)multiply_pairs(pairs, (VecShorts){0} + 1);
-#else
-    sums = dot_add(sums, unsigned_factor(a), signed_factor(b));
-    return dot_add(sums, unsigned_factor(c), signed_factor(d));
-#endif
 }
+#else
+enum { NIBBLE_PASSES = 2 };
+
+ALWAYS_INLINE VecInt dot_add_nibbles(VecInt sums, VecInt first, VecInt second, const int8_t *input,
+                                     int pass) {
+    return dot_add(sums, unsigned_factor(pass == 0 ? first : second),
+                   signed_factor(vec_set_word(input + pass * WORD_BYTES)));
+}
+#endif
 
 void DOT_NAME(dot_multiply)(const DotPanel *panel, ByteRows input, int64_t rows, Prefetch *prefetch,
                             int32_t *sums);
-void DOT_NAME(dot_depthwise)(const DotPanel *panel, const DotLine *line, int32_t *sums);
+DotToBytes DOT_NAME(dot_multiply_to_bytes);
+void DOT_NAME(dot_depthwise)(const DotPanel *panel, const DotLine *line, const PanelBytes *bytes,
+                             int32_t *sums);
 void DOT_NAME(dot_multiply_rounded)(const RoundedPanel *panel, Range rows, Prefetch *prefetch,
                                     float *sums);

@@ -28,18 +28,18 @@ ALWAYS_INLINE void add_nibbles(BlockSums sums, Cursor *at, int rows) {
     VecInt even[ROUNDED_STRIPS];
     VecInt odd[ROUNDED_STRIPS];
     UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
-        VecInt words = vec_load_ints(at->codes + s * at->next_strip);
+        VecInt words = ints_settled(vec_load_ints(at->codes + s * at->next_strip));
         even[s] = words & low_halves;
         odd[s] = (words >> NIBBLE_BITS) & low_halves;
         prefetch_step(&at->prefetch);
     }
-    UNROLLED for (int r = 0; r < rows; r++) {
-        const int8_t *input = at->input + r * at->input_stride;
-        VecInt first = vec_set_word(input);
-        VecInt second = vec_set_word(input + WORD_BYTES);
-        UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
-            sums[r][s] = dot_add_nibbles(sums[r][s], even[s], first, odd[s], second);
-            sums[r][s] = (VecInt)vec_settled((Vec)sums[r][s]);
+    UNROLLED for (int pass = 0; pass < NIBBLE_PASSES; pass++) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            const int8_t *input = at->input + r * at->input_stride;
+            UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
+                sums[r][s] =
+                    ints_settled(dot_add_nibbles(sums[r][s], even[s], odd[s], input, pass));
+            }
         }
     }
     at->codes += sizeof(Vec);
@@ -64,27 +64,56 @@ ALWAYS_INLINE void add_bytes(BlockSums sums, Cursor *at, int rows) {
 
 typedef Vec Totals[MOST_ROWS][ROUNDED_STRIPS];
 
-// `blocks` is that of the tile's first row.
-ALWAYS_INLINE void add_block(Totals totals, BlockSums sums, const RoundedPanel *panel,
-                             const RoundedBlock *blocks, int64_t block, int rows) {
-    const NarrowProduct *product = panel->product;
-    int64_t row_stride = panel->input->block_count;
+// The scales or the zeros of a tile's strips.
+typedef struct Parameters {
+    const char *strips[ROUNDED_STRIPS];
+    int64_t ahead; // the bytes from each to its place in the next panel, which is fetched meanwhile
+    NarrowFormat format;
+} Parameters;
+
+ALWAYS_INLINE Parameters parameters_of(const NarrowMatrix *matrix, const RoundedPanel *panel) {
+    if (!matrix->data) {
+        return (Parameters){0};
+    }
+    return (Parameters){{narrow_strip(matrix, panel->first_strip),
+                         narrow_strip(matrix, panel->first_strip + panel->strips - 1)},
+                        WAITING_STRIPS * matrix->strip_stride,
+                        matrix->format};
+}
+
+ALWAYS_INLINE void load_parameters(const Parameters *from, NarrowFormat format, int64_t block,
+                                   Vec *to) {
     UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
-        int64_t strip = panel->first_strip + (s < panel->strips ? s : 0);
-        Vec centered[MOST_ROWS];
-        UNROLLED for (int r = 0; r < rows; r++) {
-            centered[r] = vec_of_ints(sums[r][s]);
+        to[s] = load_narrow(from->strips[s], format, (uint64_t)block);
+        __builtin_prefetch(from->strips[s] + unit_offset(format, (uint64_t)block) + from->ahead, 0,
+                           2);
+    }
+}
+
+// `parameters` are the scales and then the zeros, and `blocks` is that of the tile's first row.
+ALWAYS_INLINE void add_block(Totals totals, BlockSums sums, const Parameters *parameters,
+                             const RoundedBlock *blocks, int64_t block, int rows) {
+    Vec v[ROUNDED_STRIPS];
+    Totals centered;
+    UNROLLED for (int i = 0; i < rows * ROUNDED_STRIPS; i++) {
+        centered[i / 2][i % 2] = vec_of_ints(sums[i / 2][i % 2]);
+    }
+    if (parameters[1].strips[0]) {
+        load_parameters(&parameters[1], parameters[1].format, block, v);
+        UNROLLED for (int i = 0; i < rows * ROUNDED_STRIPS; i++) {
+            centered[i / 2][i % 2] = vec_fma((float)UNSIGNED_BIAS - v[i % 2],
+                                             vec_set(blocks[i / 2].sum), centered[i / 2][i % 2]);
         }
-        if (product->zeros.data) {
-            Vec shift = (float)UNSIGNED_BIAS - load_zeros(&product->zeros, strip, block);
-            UNROLLED for (int r = 0; r < rows; r++) {
-                centered[r] = vec_fma(shift, vec_set(blocks[r * row_stride].sum), centered[r]);
-            }
-        }
-        Vec scales = load_scales(&product->scales, strip, block);
-        UNROLLED for (int r = 0; r < rows; r++) {
-            Vec scale = vec_set(blocks[r * row_stride].scale);
-            totals[r][s] = vec_settled(vec_fma(centered[r] * scales, scale, totals[r][s]));
+    }
+    if (parameters[0].format == FORMAT_HALVES) {
+        load_parameters(parameters, FORMAT_HALVES, block, v);
+    } else {
+        load_parameters(parameters, FORMAT_FLOATS, block, v);
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        Vec scale = vec_set(blocks[r].scale);
+        UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
+            totals[r][s] = vec_settled(vec_fma(centered[r][s] * v[s], scale, totals[r][s]));
         }
     }
 }
@@ -97,7 +126,9 @@ ALWAYS_INLINE void multiply_tile(const RoundedPanel *panel, int64_t row, Prefetc
                  panel->strips > 1 ? product->codes.strip_stride : 0,
                  input->bytes + row * input->stride, input->stride, *prefetch};
     const int8_t *end = at.input + round_up(product->depth, codes_in_word(product->codes.format));
-    const RoundedBlock *blocks = input->blocks + row * input->block_count;
+    const RoundedBlock *blocks = input->blocks + row;
+    const Parameters parameters[] = {parameters_of(&product->scales, panel),
+                                     parameters_of(&product->zeros, panel)};
     Totals totals;
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
@@ -108,7 +139,7 @@ ALWAYS_INLINE void multiply_tile(const RoundedPanel *panel, int64_t row, Prefetc
         BlockSums sums;
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {
-                sums[r][s] = vec_set_int(blocks[r * input->block_count + block].start);
+                sums[r][s] = vec_set_int(blocks[r].start);
             }
         }
         const int8_t *stop = at.input + min_i64(product->block_size, end - at.input);
@@ -121,7 +152,8 @@ ALWAYS_INLINE void multiply_tile(const RoundedPanel *panel, int64_t row, Prefetc
                 add_bytes(sums, &at, rows);
             } while (at.input != stop);
         }
-        add_block(totals, sums, panel, blocks + block, block, rows);
+        add_block(totals, sums, opaque(parameters), blocks, block, rows);
+        blocks += input->rows;
     }
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int s = 0; s < ROUNDED_STRIPS; s++) {

@@ -30,6 +30,7 @@ static int32_t sum_row(const uint8_t *row, int64_t count) {
 const DotKernels DOT_NAME(dots) = {
     .unsigned_bias = UNSIGNED_BIAS,
     .multiply = DOT_NAME(dot_multiply),
+    .multiply_to_bytes = DOT_NAME(dot_multiply_to_bytes),
     .depthwise = DOT_NAME(dot_depthwise),
     .multiply_rounded = DOT_NAME(dot_multiply_rounded),
     .sum_columns = sum_columns,
