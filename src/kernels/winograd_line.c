@@ -6,6 +6,24 @@
 // The tile of F(m, 3) that has the same points.
 enum { SIZE = LINE_POINTS - 2 };
 
+// Tiles visit memory in jumps, which the CPU's own prefetching does not follow. Together they cover
+// it in order, though, so each access fetches what lies this far ahead.
+enum { AHEAD_BYTES = 8 << 10 };
+
+ALWAYS_INLINE void fetch_ahead(const float *data) {
+    __builtin_prefetch((const char *)data + AHEAD_BYTES, 0, 2);
+}
+
+ALWAYS_INLINE void fetch_sink_ahead(const Sink *sink, int64_t row, int64_t column) {
+    fetch_ahead(sink_address(sink, row, column));
+    if (sink->residual.data) {
+        fetch_ahead(sink->residual.data + row * sink->residual.stride + column);
+    }
+    if (sink->skip.data) {
+        fetch_ahead(sink->skip.data + row * sink->skip.stride + column);
+    }
+}
+
 ALWAYS_INLINE int other_axis(const WinogradLine *line) {
     return line->axis == AXIS_X ? AXIS_Y : AXIS_X;
 }
@@ -93,7 +111,11 @@ static void transform_segment(const Product *product, int axis, const float *pix
         Vec inputs[LINE_POINTS];
         Vec points[LINE_POINTS];
         UNROLLED for (int i = 0; i < LINE_POINTS; i++) {
-            inputs[i] = from[i] ? vec_load_part(from[i] + channel, lanes) : vec_zero();
+            inputs[i] = vec_zero();
+            if (from[i]) {
+                inputs[i] = vec_load_part(from[i] + channel, lanes);
+                fetch_ahead(from[i] + channel);
+            }
         }
         transform_input(SIZE, inputs, points);
         store_points(points, lanes, to + channel, point_stride);
@@ -158,6 +180,7 @@ bool ISA_NAME(line_output)(const Product *product, const WinogradLine *line, Ran
             for (int64_t i = 0; i < count; i++) {
                 Vec output = outputs[i];
                 total += output;
+                fetch_sink_ahead(&sink, row + i * step, column);
                 sink_store(&sink, &output, 1, 1, row + i * step, column,
                            lanes_within(sink.columns - column));
             }
