@@ -318,12 +318,16 @@ static bool is_last_axis(AxisSet axes, int rank) {
 }
 
 // A softmax or norm of whole rows stays one: that is its fast form, and a matmul usually follows.
+// The exception is a norm of each of a conv's channels, which another conv usually follows.
 static bool permute_normalization(Rewriter *r, const Node *node, AxisSet axes) {
     AxisOrder order;
     if (!find_order(r, node, 1, &order)) {
         return false;
     }
-    return (!is_last_axis(axes, order.rank) || keeps_last_axis(&order)) &&
+    Value source = strided_of(r->ir, rewriter_value(r, node->inputs[0]), order.rank).source;
+    bool follows_conv = node->primitive == PRIMITIVE_NORM && is_primitive(source, PRIMITIVE_CONV) &&
+                        order.axes[order.rank - 1] == 1 && order.rank == 3;
+    return (!is_last_axis(axes, order.rank) || keeps_last_axis(&order) || follows_conv) &&
            permute_node(r, node, node->input_count, &order, &order);
 }
 
