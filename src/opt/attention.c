@@ -15,6 +15,7 @@ typedef struct Attention {
     Value operands[OPERAND_COUNT]; // the key is transposed; the mask may be a select's condition
     Value scores;                  // the first matmul
     Value second_mask;             // added after the first, or NULL
+    Value second_sum;              // which adds that, maybe under another shape
     Value select;                  // that applies the mask, or NULL if the mask is added
     int kept_side;                 // which of the select's operands is the scores
     double scale;
@@ -52,17 +53,36 @@ static bool masks_scores(const Rewriter *r, Value x, int side, Attention *attent
            match_scores(r, operand(x, side), attention);
 }
 
-// Whether x adds a mask to scores, which may have a position bias added already.
-static bool adds_mask(const Rewriter *r, Value x, bool may_repeat, Attention *attention) {
+// What x is a reshape of, if nothing else reads it; or else x.
+static Value under_reshape(const Rewriter *r, Value x) {
+    if (!is_primitive(x, PRIMITIVE_VIEW) || !has_one_reader(r, x)) {
+        return x;
+    }
+    Strided strided = strided_of(r->ir, x, x->shape.rank);
+    return is_reshape_of_source(r->ir, &strided) ? operand(x, 0) : x;
+}
+
+// Whether x adds a mask to scores.
+static bool adds_mask(const Rewriter *r, Value x, Attention *attention) {
     for (int side = 0; single_op(x) == SCALAR_ADD && has_one_reader(r, x) && side < 2; side++) {
-        Value scores = operand(x, side);
         if (masks_scores(r, x, side, attention)) {
             attention->operands[MASK] = operand(x, 1 - side);
             return true;
         }
-        if (may_repeat && shape_equal(&x->shape, &scores->shape) &&
-            adds_mask(r, scores, false, attention)) {
-            attention->second_mask = operand(x, 1 - side);
+    }
+    return false;
+}
+
+// Whether x adds a mask to scores that have a position bias added already. Shifted windows do that
+// between two reshapes, which part the windows from the batch.
+static bool adds_second_mask(const Rewriter *r, Value x, Attention *attention) {
+    Value sum = under_reshape(r, x);
+    for (int side = 0; single_op(sum) == SCALAR_ADD && has_one_reader(r, sum) && side < 2; side++) {
+        Value biased = under_reshape(r, operand(sum, side));
+        if (shape_equal(&sum->shape, &operand(sum, side)->shape) &&
+            shape_equal(&x->shape, &biased->shape) && adds_mask(r, biased, attention)) {
+            attention->second_mask = operand(sum, 1 - side);
+            attention->second_sum = sum;
             return true;
         }
     }
@@ -74,7 +94,7 @@ static bool match_masked_scores(const Rewriter *r, Value x, Attention *attention
     if (!has_one_reader(r, x)) {
         return false;
     }
-    if (adds_mask(r, x, true, attention)) {
+    if (adds_mask(r, x, attention) || adds_second_mask(r, x, attention)) {
         return true;
     }
     for (int side = 0; op == SCALAR_SELECT && side < 2; side++) {
@@ -193,7 +213,12 @@ static void group_heads(Ir *ir, Value *operands, Shape *shape) {
 static Value numeric_mask(Rewriter *r, const Attention *attention) {
     Value mask = rewriter_value(r, attention->operands[MASK]);
     if (attention->second_mask) {
-        return ir_add(r->ir, mask, rewriter_value(r, attention->second_mask));
+        Value second = rewriter_value(r, attention->second_mask);
+        const Shape *shape = &attention->second_sum->shape;
+        if (!shape_equal(shape, &attention->scores->shape)) {
+            second = ir_reshape(r->ir, ir_expand(r->ir, second, shape), &attention->scores->shape);
+        }
+        return ir_add(r->ir, mask, second);
     }
     if (!attention->select) {
         return mask;

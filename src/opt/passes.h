@@ -41,5 +41,11 @@ Rule keep_bytes_rule;
 // Of simplify: a matmul of one-hot rows becomes a gather.
 Rule one_hot_rule;
 
+// Of simplify: rotary positions become one map.
+Rule rotary_rule;
+
+// Of simplify: the one view that is `first` followed by `second` along `axis`, or NULL.
+Value join_slices(Ir *ir, Value first, Value second, int axis);
+
 // Of layout: chooses the order in which a reshape that has to copy writes its elements.
 Rule regroup_rule;

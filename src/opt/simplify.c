@@ -162,8 +162,7 @@ static bool absorb_padding(Rewriter *r, const Node *node) {
 
 // ---- Slices that meet again ----
 
-// The one view that is `first` followed by `second` along `axis`, or NULL.
-static Value join_slices(Ir *ir, Value first, Value second, int axis) {
+Value join_slices(Ir *ir, Value first, Value second, int axis) {
     if (!is_primitive(first, PRIMITIVE_VIEW) || !is_primitive(second, PRIMITIVE_VIEW) ||
         operand(first, 0) != operand(second, 0)) {
         return NULL;
@@ -227,7 +226,8 @@ static bool extend_concat(Rewriter *r, const Node *node) {
 bool simplify_rule(Rewriter *r, const Node *node) {
     switch (node->primitive) {
     case PRIMITIVE_MAP:
-        return remove_identity(r, node) || cancel_casts(r, node) || shrink_operands(r, node);
+        return remove_identity(r, node) || cancel_casts(r, node) || rotary_rule(r, node) ||
+               shrink_operands(r, node);
     case PRIMITIVE_MATMUL:
         return one_hot_rule(r, node);
     case PRIMITIVE_CONV:

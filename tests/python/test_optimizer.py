@@ -400,3 +400,40 @@ def test_a_product_with_one_hot_rows_is_a_look_up(encoding, corner, rng):
     assert_passes_keep_results(data, feeds)
     multiplies = any(step.flops for step in tallow.Session(data).profile(feeds))
     assert multiplies == np.isinf(corner)
+
+
+def test_rotary_positions_are_one_step(rng):
+    graph = """(float[3, N, 12] all, float[N, 8] cos, float[N, 8] sin) => (float[3, N, 8] y) {
+        x = Slice(all, zero, eight, last)
+        low = Slice(x, zero, four, last)
+        high = Slice(x, four, eight, last)
+        negated = Neg(high)
+        turned = Concat<axis = -1>(negated, low)
+        straight = Mul(x, cos)
+        across = Mul(turned, sin)
+        y = Add(straight, across)
+    }"""
+    numbers = {"last": -1, "zero": 0, "four": 4, "eight": 8}
+    data = model(graph, weights={name: [number] for name, number in numbers.items()})
+    feeds = draw(rng, {"all": (3, 5, 12), "cos": (5, 8), "sin": (5, 8)})
+    assert_passes_keep_results(data, feeds)
+    shapes = [step.shape for step in tallow.Session(data).profile(feeds)]
+    assert sum(shape.startswith("f32[3,") for shape in shapes) == 1
+
+
+def test_attention_over_shifted_windows_is_recognised(rng):
+    graph = """(float[8, 3, 9, 4] q, float[8, 3, 4, 9] k, float[8, 3, 9, 4] v)
+        => (float[8, 3, 9, 4] y) {
+        scores = MatMul(q, k)
+        biased = Add(scores, bias)
+        parted = Reshape(biased, windows)
+        masked = Add(parted, mask)
+        merged = Reshape(masked, batch)
+        shares = Softmax(merged)
+        y = MatMul(shares, v)
+    }"""
+    shapes = {"windows": np.array([2, 4, 3, 9, 9]), "batch": np.array([8, 3, 9, 9])}
+    data = model(graph, weights=draw(rng, {"bias": (3, 9, 9), "mask": (4, 1, 9, 9)} | shapes))
+    feeds = draw(rng, {"q": (8, 3, 9, 4), "k": (8, 3, 4, 9), "v": (8, 3, 9, 4)})
+    assert_passes_keep_results(data, feeds)
+    assert "attention" in [step.kernel for step in tallow.Session(data).profile(feeds)]
