@@ -19,6 +19,7 @@ static void bind_softmax(Launch *launch) {
     GroupsTask task = {.kernel = launch_cpu(launch)->kernels->softmax,
                        .settings.logarithm = attributes->softmax.logarithm,
                        .axes = 1U << attributes->softmax.axis,
+                       .batches_rows = !attributes->softmax.logarithm,
                        .cycles_per_vector = 10};
     bind_task(launch, &task);
 }
@@ -47,6 +48,7 @@ static void bind_norm(Launch *launch) {
         .axes = attributes->norm.axes,
         .operands[GROUP_SCALE] = is_present(&inputs[NORM_SCALE]) ? &inputs[NORM_SCALE] : NULL,
         .operands[GROUP_BIAS] = is_present(&inputs[NORM_BIAS]) ? &inputs[NORM_BIAS] : NULL,
+        .batches_rows = true,
         .cycles_per_vector = 6};
     bind_task(launch, &task);
 }

@@ -63,7 +63,9 @@ static void bind(Launch *launch) {
     GatherState *state = launch->state;
     int end = call->node->attributes.axis + call->inputs[1].rank;
     state->axis = 0;
-    for (int axis = 1; axis < end; axis++) {
+    // An outer axis that can be shared evenly leaves each thread with memory of its own.
+    int threads = launch_cpu(launch)->threads;
+    for (int axis = 1; axis < end && y->sizes[state->axis] % threads != 0; axis++) {
         state->axis = y->sizes[axis] > y->sizes[state->axis] ? axis : state->axis;
     }
     double cycles = (double)array_span(y, 0, end) * call->node->input_count * cycles_per_index +

@@ -86,7 +86,8 @@ static bool choose_direction(const GroupsTask *task, GroupsPlan *plan) {
     bool across = is_zero_or_one(scale->group_stride) && is_zero_or_one(bias->group_stride);
     bool in_place = across && x->group_stride == 1 && y->group_stride == 1;
     bool staged = across && groups->segments == 1;
-    bool is_short = groups->length <= SHORT_SEGMENT && groups->count >= FEW_GROUPS;
+    bool is_short = groups->length <= SHORT_SEGMENT / (task->batches_rows ? 2 : 1) &&
+                    groups->count >= FEW_GROUPS;
     groups->across = !along || (is_short && staged);
     plan->staged_count = 0;
     if (groups->across && !in_place) {

@@ -16,6 +16,7 @@ typedef struct GroupsTask {
     // NULL. Addresses are not read.
     const Array *operands[GROUP_OPERANDS];
     bool only_across;
+    bool batches_rows; // see kernels/short_rows.h
     double cycles_per_vector;
 } GroupsTask;
 

@@ -132,6 +132,7 @@ static void weigh_scores(State *state) {
         Vec total = vec_zero();
         float *scores = state->scores + s * state->keys * LANES;
         for (int64_t i = 0, end = state->keys * LANES; i < end; i += LANES) {
+
             Vec weight = vec_exp2_negative((vec_load(scores + i) - shift) * LOG2_E);
             vec_store(scores + i, weight);
             total += weight;
@@ -144,6 +145,7 @@ static void weigh_scores(State *state) {
 
 static void write_results(const State *state) {
     const AttentionBlock *block = state->block;
+    const int64_t out_stride = block->out_stride;
     for (int s = 0; s < state->strips; s++) {
         Vec share = 1.0F / state->totals[s];
         Mask sound = vec_less(vec_zero(), block->rows.zeroes_nan ? state->totals[s] : vec_set(1));
@@ -158,9 +160,11 @@ static void write_results(const State *state) {
                                 : vec_zero();
             }
             vec_transpose(square);
-            float *out = block->out + (int64_t)s * LANES * block->out_stride + column;
-            for (int i = 0; i < queries; i++) {
-                vec_store_part(out + i * block->out_stride, square[i], lanes);
+            float *out = block->out + (int64_t)s * LANES * out_stride + column;
+            UNROLLED for (int i = 0; i < LANES; i++) {
+                if (i < queries) {
+                    vec_store_part(out + i * out_stride, square[i], lanes);
+                }
             }
         }
     }

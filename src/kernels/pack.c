@@ -30,25 +30,33 @@ static void pack_rows(const WeightLayout *layout, const void *weights, Range str
 
 // Each column's weights are one run of memory, in which either the tap or the depth changes
 // fastest.
-static void pack_transposed(const WeightLayout *layout, const char *from, int columns,
-                            bool taps_inner, float *to) {
+ALWAYS_INLINE void pack_transposed(const WeightLayout *layout, const char *from, int columns,
+                                   bool taps_inner, float *to) {
     int64_t total = layout->taps * layout->depth;
-    int64_t inner_size = taps_inner ? layout->taps : total;
-    int64_t inner_step = taps_inner ? layout->depth : 1;
+
     int64_t inner = 0;
     int64_t outer = 0;
+    const int64_t column_stride = layout->column_stride;
     for (int64_t first = 0; first < total; first += LANES) {
         int count = lanes_within(total - first);
         Vec block[LANES];
+        const char *column = element(from, first);
         UNROLLED for (int i = 0; i < LANES; i++) {
-            block[i] = i < columns
-                           ? vec_load_part(element(from, i * layout->column_stride + first), count)
-                           : vec_zero();
+            block[i] = i < columns ? vec_load_part(column, count) : vec_zero();
+            column = opaque(element(column, i + 1 < columns ? column_stride : 0));
         }
         vec_transpose(block);
+        if (!taps_inner) {
+            UNROLLED for (int i = 0; i < LANES; i++) {
+                if (i < count) {
+                    vec_store(to + (first + i) * LANES, block[i]);
+                }
+            }
+            continue;
+        }
         for (int i = 0; i < count; i++) {
-            vec_store(to + (inner * inner_step + outer) * LANES, block[i]);
-            if (++inner == inner_size) {
+            vec_store(to + (inner * layout->depth + outer) * LANES, block[i]);
+            if (++inner == layout->taps) {
                 inner = 0;
                 outer++;
             }
@@ -85,7 +93,9 @@ void ISA_NAME(pack)(const WeightLayout *layout, const void *weights, Range strip
     for (int64_t strip = strips.first; strip < strips.end; strip++) {
         const char *from = element(weights, strip * LANES * layout->column_stride);
         int columns = lanes_within(layout->columns - strip * LANES);
-        if (depth_inner || taps_inner) {
+        if (depth_inner && columns == LANES) {
+            pack_transposed(layout, from, LANES, false, packed);
+        } else if (depth_inner || taps_inner) {
             pack_transposed(layout, from, columns, !depth_inner, packed);
         } else {
             pack_scattered(layout, from, columns, packed);

@@ -166,15 +166,21 @@ ALWAYS_INLINE void vec_transpose(Vec rows[LANES]) {
     }
 }
 
-// Lane i is the sum of the lanes of rows[i]. The rows are overwritten.
-ALWAYS_INLINE Vec vec_sums(Vec rows[LANES]) {
+// Lane i is the sum, or the maximum, of the lanes of rows[i]. The rows are overwritten.
+ALWAYS_INLINE Vec vec_totals(Vec rows[LANES], bool greatest) {
     UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++) {
         const int half = LANES >> round;
         UNROLLED for (int i = 0; i < half; i++) {
-            rows[i] = vec_zip_low(rows[i], rows[i + half]) + vec_zip_high(rows[i], rows[i + half]);
+            Vec low = vec_zip_low(rows[i], rows[i + half]);
+            Vec high = vec_zip_high(rows[i], rows[i + half]);
+            rows[i] = greatest ? vec_max(low, high) : low + high;
         }
     }
     return rows[0];
+}
+
+ALWAYS_INLINE Vec vec_sums(Vec rows[LANES]) {
+    return vec_totals(rows, false);
 }
 
 // The sum and the maximum of the lanes. The maximum may miss a NaN.

@@ -103,10 +103,15 @@ ALWAYS_INLINE void move_dense(int64_t size, const Indexing *indexing, const Chun
     int64_t width = (int64_t)dtype_size(indexing->table->dtype);
     bool gathers = indexing->node->primitive == PRIMITIVE_GATHER;
     int64_t list_step = chunk->list_stride * width;
-    for (int64_t i = 0, count = chunk->count; i < count; i++) {
-        char *block = table + chunk->table_offsets[i] * width;
-        char *entry = list + i * list_step;
-        memcpy(gathers ? entry : block, gathers ? block : entry, (size_t)size);
+    const int64_t count = chunk->count;
+    if (gathers) {
+        for (int64_t i = 0; i < count; i++) {
+            memcpy(list + i * list_step, table + chunk->table_offsets[i] * width, (size_t)size);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(table + chunk->table_offsets[i] * width, list + i * list_step, (size_t)size);
     }
 }
 

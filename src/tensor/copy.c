@@ -47,6 +47,24 @@ static int closest_axis(const Array *array) {
     return closest;
 }
 
+// Starting on a plane costs as much as dozens of elements. Going through the array several times is
+// cheaper than that, as long as it stays in the cache.
+static void enlarge_plane(Array pair[2]) {
+    enum { SMALL_PLANE = 64, MOST_CACHED = 1 << 18 };
+    const int64_t *sizes = pair[0].sizes;
+    int rows = pair[0].rank - 2;
+    if (sizes[rows] * sizes[rows + 1] >= SMALL_PLANE || array_count(&pair[0]) > MOST_CACHED) {
+        return;
+    }
+    int longest = rows;
+    for (int axis = 0; axis < rows; axis++) {
+        longest = sizes[axis] > sizes[longest] ? axis : longest;
+    }
+    for (int axis = longest; axis < rows; axis++) {
+        swap_with_next_axis(pair, axis);
+    }
+}
+
 void array_arrange_copy(Array pair[2]) {
     array_coalesce(pair, 2);
     if (pair[0].rank > 1) {
@@ -65,6 +83,7 @@ void array_arrange_copy(Array pair[2]) {
     for (int axis = closest_axis(&pair[0]); axis < pair[0].rank - 2; axis++) {
         swap_with_next_axis(pair, axis);
     }
+    enlarge_plane(pair);
 }
 
 CopyPlane array_last_plane(const Array pair[2]) {
