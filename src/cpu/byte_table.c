@@ -2,7 +2,7 @@
 #include "cpu/split.h"
 #include "ref/ref.h"
 
-enum { ENTRIES = UINT8_MAX + 1, BYTES_PER_UNIT = 1024 };
+enum { ENTRIES = UINT8_MAX + 1, BYTES_PER_UNIT = 4096 };
 
 static bool is_byte(DType dtype) {
     return dtype == TALLOW_UINT8 || dtype == TALLOW_INT8;
@@ -32,11 +32,14 @@ static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     step->data = table.data;
 }
 
-// A unit of work is a piece of a row.
+// A unit of work is a piece of a long row, or some short rows.
 typedef struct TableState {
     Split split;
-    Array pair[2]; // the input and the output, coalesced
-    int64_t pieces;
+    Array pair[2]; // the input and the output, arranged as for a copy
+    CopyPlane plane;
+    int64_t unit_rows;
+    int64_t units_down; // in one plane
+    int64_t units_across;
 } TableState;
 
 static void bind(Launch *launch) {
@@ -45,32 +48,49 @@ static void bind(Launch *launch) {
     Array *pair = state->pair;
     pair[0] = launch->call.inputs[0];
     pair[1] = launch->call.outputs[0];
-    array_coalesce(pair, 2);
-    int last = pair[0].rank - 1;
-    if (pair[0].strides[last] != 1 || pair[1].strides[last] != 1) {
-        cpu_bind_reference(launch);
+    array_arrange_copy(pair);
+    state->plane = array_last_plane(pair);
+    state->unit_rows = ceil_div(BYTES_PER_UNIT, state->plane.columns);
+    state->units_down = ceil_div(state->plane.rows, state->unit_rows);
+    state->units_across = ceil_div(state->plane.columns, BYTES_PER_UNIT);
+    int64_t units = array_span(pair, 0, pair->rank - 2) * state->units_down * state->units_across;
+    state->split =
+        split_work(launch_cpu(launch), units, (double)array_count(pair) * cycles_per_byte, 0);
+}
+
+static void look_up_row(const Launch *launch, const uint8_t *from, int64_t count, uint8_t *to) {
+    const CopyPlane *plane = &((const TableState *)launch->state)->plane;
+    const uint8_t *table = launch->step->data;
+    if (plane->from_strides[1] == 1 && plane->to_strides[1] == 1) {
+        launch_cpu(launch)->kernels->look_up(table, from, count, to);
         return;
     }
-    state->pieces = ceil_div(pair[0].sizes[last], BYTES_PER_UNIT);
-    state->split = split_work(launch_cpu(launch), array_span(pair, 0, last) * state->pieces,
-                              (double)array_count(pair) * cycles_per_byte, 0);
+    for (int64_t i = 0; i < count; i++) {
+        to[i * plane->to_strides[1]] = table[from[i * plane->from_strides[1]]];
+    }
 }
 
 static void look_up_pieces(const void *context, Range units, void *scratch) {
     (void)scratch;
     const Launch *launch = context;
     const TableState *state = launch->state;
-    const Array *pair = state->pair;
-    int last = pair[0].rank - 1;
+    const CopyPlane *plane = &state->plane;
+    int outer_rank = state->pair[0].rank - 2;
     for (int64_t unit = units.first; unit < units.end; unit++) {
-        int64_t row = unit / state->pieces;
-        int64_t start = unit % state->pieces * BYTES_PER_UNIT;
+        int64_t column = unit % state->units_across * BYTES_PER_UNIT;
+        int64_t first = unit / state->units_across % state->units_down * state->unit_rows;
+        int64_t outer = unit / state->units_across / state->units_down;
         const uint8_t *from =
-            array_at(&launch->call.inputs[0], array_offset(&pair[0], 0, last, row) + start);
+            array_at(&launch->call.inputs[0], array_offset(&state->pair[0], 0, outer_rank, outer) +
+                                                  column * plane->from_strides[1]);
         uint8_t *to =
-            array_at(&launch->call.outputs[0], array_offset(&pair[1], 0, last, row) + start);
-        launch_cpu(launch)->kernels->look_up(
-            launch->step->data, from, min_i64(BYTES_PER_UNIT, pair[0].sizes[last] - start), to);
+            array_at(&launch->call.outputs[0], array_offset(&state->pair[1], 0, outer_rank, outer) +
+                                                   column * plane->to_strides[1]);
+        for (int64_t row = first; row < min_i64(first + state->unit_rows, plane->rows); row++) {
+            look_up_row(launch, from + row * plane->from_strides[0],
+                        min_i64(BYTES_PER_UNIT, plane->columns - column),
+                        to + row * plane->to_strides[0]);
+        }
     }
 }
 

@@ -156,9 +156,11 @@ static ByteSteps steps_of(const Node *node, ByteOutput output) {
                        .greatest = (float)(high - given->result.zero),
                        .least_byte = (uint8_t)low};
     if (node->inputs[INTEGER_ADDEND]) {
-        steps.result_weight = given->result.scale / given->total.scale;
+        steps.result_weight = given->augend.scale / given->total.scale;
         steps.addend_weight = given->addend.scale / given->total.scale;
-        steps.addend_shift = (float)-given->addend.zero * steps.addend_weight;
+        steps.addend_shift =
+            (float)(given->result.zero - given->augend.zero) * steps.result_weight -
+            (float)given->addend.zero * steps.addend_weight;
         steps.total_zero = given->total.zero;
     }
     return steps;

@@ -193,14 +193,15 @@ typedef enum IntegerInput {
     INTEGER_END,
 } IntegerInput;
 
-// Each float is quantized as `result`. If there is an addend, the numbers that the two bytes stand
-// for are then added, and quantized as `total`. A device may fold the scales into each other and
-// into the epilogue's, so a number within rounding error of a tie may go either way.
-// Neither of the first two scales is more than LARGEST_SCALE_RATIO times the last.
+// Each float is quantized as `result`. If there is an addend, that byte is then read as `augend`,
+// the addend's number is added, and the sum is quantized as `total`. A device may fold the scales
+// into each other and into the epilogue's, so a number within rounding error of a tie may go either
+// way. The scales of the two terms are at most LARGEST_SCALE_RATIO times that of their total.
 enum { LARGEST_SCALE_RATIO = 1 << 20 };
 
 typedef struct Requantization {
     Quantizer result;
+    Quantizer augend;
     Quantizer addend;
     Quantizer total;
 } Requantization;

@@ -226,6 +226,7 @@ static void print_integer_product(Text *text, const Node *node) {
         print_quantizer(text, ", quantize", steps->result);
     }
     if (node->inputs[INTEGER_ADDEND]) {
+        print_quantizer(text, " as ", steps->augend);
         print_operand(text, "addend", node->inputs[INTEGER_ADDEND]);
         print_quantizer(text, " as ", steps->addend);
         print_quantizer(text, ", quantize", steps->total);

@@ -35,7 +35,7 @@ ANY_DEVICE int32_t requantize_number(float x, int32_t addend, const Requantizati
     if (addend < 0) {
         return byte;
     }
-    float total = dequantize_number(byte, steps->result) + dequantize_number(addend, steps->addend);
+    float total = dequantize_number(byte, steps->augend) + dequantize_number(addend, steps->addend);
     return quantize_number(total, steps->total);
 }
 

@@ -239,6 +239,12 @@ void ISA_NAME(look_up)(const uint8_t *table, const uint8_t *from, int64_t count,
     for (; i + (int64_t)sizeof(Vec) <= count; i += sizeof(Vec)) {
         vec_store(to + i, look_up_vector(table, vec_load(from + i)));
     }
+    if (HAS_MASKS && i < count) {
+        size_t rest = (size_t)(count - i);
+        vec_store_some(to + i, (VecBytes)look_up_vector(table, (Vec)vec_load_some(from + i, rest)),
+                       rest);
+        return;
+    }
 #endif
 #pragma GCC unroll 4
     for (; i < count; i++) {

@@ -3,6 +3,7 @@
 #include "ir/quantized.h"
 
 #include "ir/layout.h"
+#include "ir/primitives.h"
 #include "ir/quantized_math.h"
 #include "opt/match_quantized.h"
 #include "opt/passes.h"
@@ -78,7 +79,11 @@ static bool cannot_wrap(Ir *ir, const Node *node) {
     return sym_is_constant(depth, &terms) && terms <= DEEPEST_EXACT_SUM;
 }
 
-// Between two activations, the float32 product is faster than packing one of them as weights.
+// For a batch of small matrices, the float32 product is faster than packing each as weights.
+static bool suits_integers(const Node *node) {
+    return node->primitive == PRIMITIVE_CONV || matmul_shares_weights(node);
+}
+
 static bool make_integer_product(Rewriter *r, const Node *node) {
     Ir *ir = r->ir;
     Draft product = rewriter_draft(r, node);
@@ -86,7 +91,7 @@ static bool make_integer_product(Rewriter *r, const Node *node) {
     Dequantized b;
     if (!match_dequantized(ir, product.inputs[0], &a) || !is_byte_type(a.codes->dtype) ||
         !is_per_tensor(a.map) || !match_dequantized(ir, product.inputs[1], &b) ||
-        !is_byte_type(b.codes->dtype) || !is_constant(b.codes) || !cannot_wrap(ir, node)) {
+        !is_byte_type(b.codes->dtype) || !suits_integers(node) || !cannot_wrap(ir, node)) {
         return false;
     }
     bool is_conv = node->primitive == PRIMITIVE_CONV;
@@ -168,13 +173,28 @@ static bool match_half_weights(Ir *ir, Value b, int64_t depth, NarrowWeights *we
     return true;
 }
 
+// The weights of a convolution that is a matrix product, as that product's; else NULL.
+static Value pointwise_weights(Ir *ir, const Node *conv, Value w) {
+    const Window *window = &conv->attributes.product.window;
+    bool is_pointwise = conv->attributes.product.groups == 1;
+    for (int axis = 0; axis < window->rank; axis++) {
+        is_pointwise = is_pointwise && window->kernel[axis] == 1 && window->stride[axis] == 1 &&
+                       sym_is(conv->params[axis], 0) &&
+                       sym_is(conv->params[window->rank + axis], 0);
+    }
+    const Shape matrix = {2, {ir_size(ir, w, 0), ir_size(ir, w, -1)}};
+    return is_pointwise ? ir_move_axis(ir, ir_reshape(ir, w, &matrix), 0, 1) : NULL;
+}
+
 static bool make_narrow_product(Rewriter *r, const Node *node) {
     Ir *ir = r->ir;
     const Value *inputs = rewriter_inputs(r, node);
-    Value b = inputs[1];
+    Value b =
+        node->primitive == PRIMITIVE_CONV ? pointwise_weights(ir, node, inputs[1]) : inputs[1];
     NarrowWeights weights = {0};
     int64_t depth = 0;
-    if (b->shape.rank != 2 || !sym_is_constant(b->shape.sizes[0], &depth) || depth == 0 ||
+    if (!b || is_poison(b) || b->shape.rank != 2 || !sym_is_constant(b->shape.sizes[0], &depth) ||
+        depth == 0 ||
         (!match_quantized_weights(ir, b, depth, &weights) &&
          !match_half_weights(ir, b, depth, &weights)) ||
         !is_stored(weights.codes)) {
@@ -285,7 +305,6 @@ bool quantized_rule(Rewriter *r, const Node *node) {
     }
     switch (node->primitive) {
     case PRIMITIVE_CONV:
-        return make_integer_product(r, node);
     case PRIMITIVE_MATMUL:
         return make_integer_product(r, node) || make_narrow_product(r, node);
     case PRIMITIVE_GATHER:

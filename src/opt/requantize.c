@@ -30,24 +30,24 @@ static bool join_addend(Rewriter *r, const Node *map, int side, Quantizer total)
     Value sum = map->inputs[QUANTIZED_VALUE];
     Value own = operand(sum, side);
     Value other = operand(sum, 1 - side);
-    Quantizer result;
+    Quantizer augend;
     Quantizer addend;
     Draft product;
-    if (!match_quantizer(own, SCALAR_DEQUANTIZE, &result) || !has_one_reader(r, own) ||
+    if (!match_quantizer(own, SCALAR_DEQUANTIZE, &augend) || !has_one_reader(r, own) ||
         !open_product(r, map, operand(own, QUANTIZED_VALUE), TALLOW_UINT8, &product)) {
         return false;
     }
     Requantization *steps = &product.attributes.product.requantization;
     Strided numbers = strided_of(r->ir, other, product.shape.rank);
-    if (product.inputs[INTEGER_ADDEND] || !quantizers_equal(result, steps->result) ||
-        !shape_equal(&numbers.layout.shape, &product.shape) ||
+    if (product.inputs[INTEGER_ADDEND] || !shape_equal(&numbers.layout.shape, &product.shape) ||
         !match_quantizer(numbers.source, SCALAR_DEQUANTIZE, &addend) ||
         operand(numbers.source, QUANTIZED_VALUE)->dtype != TALLOW_UINT8 ||
-        fmaxf(result.scale, addend.scale) > total.scale * LARGEST_SCALE_RATIO) {
+        fmaxf(augend.scale, addend.scale) > total.scale * LARGEST_SCALE_RATIO) {
         return false;
     }
     numbers.source = rewriter_value(r, operand(numbers.source, QUANTIZED_VALUE));
     product.inputs[INTEGER_ADDEND] = strided_build(r->ir, &numbers);
+    steps->augend = augend;
     steps->addend = addend;
     steps->total = total;
     close_product(r, map, &product);

@@ -9,6 +9,7 @@
 
 #include "ir/layout.h"
 #include "ir/quantized.h"
+#include "support/compare.h"
 #include "support/quantized.h"
 
 static const double TOLERANCE = 2e-6;
@@ -76,7 +77,8 @@ static void finish(Trial *trial, Ir *ir, Value sums, Variety v, int64_t depth, V
         attributes.product.epilogue.activates = true;
         attributes.product.epilogue.activation = SCALAR_LEAKY;
     }
-    attributes.product.requantization = (Requantization){{0.25F, 101}, {0.5F, 77}, {0.5F, 131}};
+    attributes.product.requantization =
+        (Requantization){{0.25F, 101}, {0.125F, 90}, {0.5F, 77}, {0.5F, 131}};
     DType dtype = v.outcome == SUMS     ? TALLOW_INT32
                   : v.outcome == FLOATS ? TALLOW_FLOAT32
                                         : TALLOW_UINT8;

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "ir/quantized.h"
+#include "support/compare.h"
 #include "support/quantized.h"
 
 static const double TOLERANCE = 3e-6;

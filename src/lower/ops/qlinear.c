@@ -1,4 +1,5 @@
 // ONNX Runtime's operators that are a float operator between a dequantization and a quantization.
+#include "ir/quantized.h"
 #include "lower/ops/families.h"
 #include "lower/ops/quantization.h"
 #include "lower/ops/window.h"
@@ -86,9 +87,11 @@ static void lower_concat(Lowering *l) {
                     count, dtype_name(dtype));
             return;
         }
-        parts[count++] = quantized(ir, float_input(l, index), joined, dtype);
+        Value part = quantized(ir, float_input(l, index), joined, dtype);
+        parts[count++] = ir_as_bytes(ir, part, TALLOW_UINT8);
     }
-    output(l, 0, ir_concat(ir, parts, count, axis_attribute(l, parts[0]->shape.rank)));
+    Value whole = ir_concat(ir, parts, count, axis_attribute(l, parts[0]->shape.rank));
+    output(l, 0, ir_as_bytes(ir, whole, dtype));
 }
 
 // Weights[directions, depth, gates] as the LSTM operator takes them.

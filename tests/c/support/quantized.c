@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "support/compare.h"
+
 static int64_t count_of(int rank, const int64_t *sizes) {
     Array array = array_dense(TALLOW_UINT8, rank, sizes, NULL);
     return array_count(&array);

@@ -1,9 +1,11 @@
 // Operands for trials of quantized kernels, whose noise covers the whole range of their type.
 #pragma once
 
-#include "support/compare.h"
+#include "ir/builder.h"
 
-Value trial_bytes(Trial *trial, DType dtype, int rank, const int64_t *sizes);
+struct Trial;
+
+Value trial_bytes(struct Trial *trial, DType dtype, int rank, const int64_t *sizes);
 Value constant_bytes(Ir *ir, DType dtype, int rank, const int64_t *sizes);
 
 // A constant of powers of two, near `about`. Products by these are exact on every device.
