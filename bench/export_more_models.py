@@ -1,4 +1,4 @@
-"""Exports twenty architectures outside the zoo, to check that speed carries over.
+"""Exports thirty architectures outside the zoo, to check that speed carries over.
 
 Each gets seeded random weights, and its feeds in an .npz file beside it. This needs the packages in
 requirements/trained.txt. tests/trained/compare.py checks the results of the folder's models.
@@ -26,17 +26,24 @@ SCALES = (0.2, 0.5)
 IMAGE_MODELS = [
     "convnext_atto",  # 7x7 depthwise
     "densenet121",
+    "dla34",
+    "edgenext_xx_small",
+    "efficientformer_l1",
     "ghostnet_100",
+    "hrnet_w18_small",
     "inception_v3",
     "levit_128s",
     "mixer_s32_224",
     "mobilenetv3_large_100",
     "mobilevit_xxs",
     "poolformer_s12",
+    "pvt_v2_b0",
     "regnety_008",  # grouped, with squeeze and excitation
+    "res2net50_26w_4s",
     "resnext50_32x4d",
     "swin_tiny_patch4_window7_224",
     "vovnet39a",
+    "xcit_nano_12_p16_224",
 ]
 TEXT_MODELS: dict[str, dict[str, Any]] = {
     "albert": {"hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072},
@@ -50,7 +57,10 @@ TEXT_MODELS: dict[str, dict[str, Any]] = {
         "pos_att_type": ["p2c", "c2p"],
         "position_buckets": 256,
     },
+    "electra": {"vocab_size": 8000},
     "mobilebert": {"num_hidden_layers": 8},
+    "roformer": {"num_hidden_layers": 4, "vocab_size": 8000},
+    "squeezebert": {"num_hidden_layers": 4, "vocab_size": 8000},
     "t5": {"vocab_size": 8000},
 }
 SPEECH_MODELS: dict[str, dict[str, Any]] = {
