@@ -71,17 +71,28 @@ static Range all_strips(const Kernels *kernels, const Product *product) {
     return (Range){0, ceil_div(product->sink.columns, kernels->lanes)};
 }
 
-static void multiply(const Walk *walk, const Product *product, Range rows) {
+// Whether pairing its terms may pay.
+static bool may_pair(const CpuDevice *cpu, const Launch *product) {
+    return state_of(product)->pointwise && pairing_bytes(cpu, &state_of(product)->weights) > 0;
+}
+
+static void multiply(const Walk *walk, const Launch *launch, const Product *product, Range rows) {
     const Job *job = walk->job;
     if (product->fixed) {
         fixed_compute(job->cpu, product, rows, walk->memory);
+    } else if (may_pair(job->cpu, launch)) {
+        Product part = *product;
+        part.input += rows.first * part.input_stride;
+        part.sink = sink_window(&part.sink, rows.first, 0, part.sink.columns);
+        product_run_alone(job->cpu, &part, &state_of(launch)->weights, rows.end - rows.first,
+                          walk->memory);
     } else {
         job->kernels->gemm(product, rows, all_strips(job->kernels, product), NULL, walk->memory);
     }
 }
 
 // What multiply() needs, in floats.
-static int64_t own_floats(const CpuDevice *cpu, const Launch *product) {
+static int64_t own_floats(const CpuDevice *cpu, const Launch *product, int64_t rows) {
     if (!product) {
         return 0;
     }
@@ -89,6 +100,9 @@ static int64_t own_floats(const CpuDevice *cpu, const Launch *product) {
     const FixedWeights *fixed = fixed_weights(product->step);
     size_t size = fixed ? fixed_scratch_size(cpu, weights, fixed)
                         : cpu->kernels->gemm_scratch_size(weights->layout.taps);
+    if (!fixed && may_pair(cpu, product)) {
+        size = product_alone_size(cpu, rows);
+    }
     return (int64_t)(size / sizeof(float));
 }
 
@@ -113,7 +127,7 @@ static void make_input(Walk *walk, Range needed) {
     before.sink.out_stride = before.sink.columns;
     before.sink.first_row = (top + held->first) * window->input[AXIS_X];
     if (rows.first < rows.end) {
-        multiply(walk, &before, rows);
+        multiply(walk, job->chain->before, &before, rows);
     }
     held->end = needed.end;
     walk->input = buffer;
@@ -150,7 +164,7 @@ static void compute_band(Walk *walk, Range lines) {
         after.input_stride = channels;
         after.sink = sink_window(&after.sink, row, 0, after.sink.columns);
         Range rows = {0, window.output[AXIS_Y] * window.output[AXIS_X]};
-        multiply(walk, &after, rows);
+        multiply(walk, chain->after, &after, rows);
     }
 }
 
@@ -215,8 +229,10 @@ static int64_t plan_chain(const CpuDevice *cpu, Chain *chain) {
     chain->held_lines =
         min_i64((BANDS_HELD * chain->band_lines - 1) * window->stride[AXIS_Y] + reach,
                 window->input[AXIS_Y]);
-    chain->input_offset = round_up(
-        max_i64(own_floats(cpu, chain->before), own_floats(cpu, chain->after)), LINE_FLOATS);
+    chain->input_offset =
+        round_up(max_i64(own_floats(cpu, chain->before, chain->held_lines * window->input[AXIS_X]),
+                         own_floats(cpu, chain->after, chain->band_lines * window->output[AXIS_X])),
+                 LINE_FLOATS);
     chain->output_offset =
         chain->input_offset +
         (chain->before ? round_up(chain->held_lines * input_line, LINE_FLOATS) : 0);

@@ -78,17 +78,25 @@ Product conv_product(const Launch *launch) {
                      .fixed = fixed_weights(launch->step)};
 }
 
+// False if there is none, or a result was not finite.
+static bool run_faster_method(const Launch *launch, const Product *product) {
+    const ConvState *state = launch->state;
+    const CpuDevice *cpu = launch_cpu(launch);
+    if (state->winograd.size == 0) {
+        return state->line.line.taps > 0 && line_run(cpu, product, &state->line, launch->seats);
+    }
+    int64_t groups = state->weights.groups;
+    return groups > 1 ? winograd_run_groups(cpu, product, groups, &state->winograd, launch->seats)
+                      : winograd_run(cpu, product, &state->winograd, launch->seats);
+}
+
 static bool run_product(const Launch *launch, Error *error) {
     (void)error;
     const ConvState *state = launch->state;
     const CpuDevice *cpu = launch_cpu(launch);
     Product product = conv_product(launch);
 
-    bool is_done =
-        state->winograd.size > 0
-            ? winograd_run(cpu, &product, &state->winograd, launch->seats)
-            : state->line.line.taps > 0 && line_run(cpu, &product, &state->line, launch->seats);
-    if (!is_done) {
+    if (!run_faster_method(launch, &product)) {
         product_run(cpu, &product, &state->partition, launch->seats);
     }
     return true;
@@ -142,6 +150,9 @@ static WinogradPlan plan_winograd(const Launch *launch, bool pools) {
     const CpuDevice *cpu = launch_cpu(launch);
     const ConvState *state = launch->state;
     const FixedWeights *fixed = fixed_weights(launch->step);
+    if (state->weights.groups > 1 && !pools) {
+        return winograd_plan_groups(cpu, &state->window, &state->weights);
+    }
     return fixed ? fixed_winograd_plan(cpu, &state->window, &state->weights, fixed, pools)
                  : winograd_plan(cpu, &state->window, &state->weights, pools);
 }

@@ -209,3 +209,17 @@ bool paired_run(const CpuDevice *cpu, const Product *product, const Partition *p
     }
     return !atomic_load(&job.failed);
 }
+
+size_t product_alone_size(const CpuDevice *cpu, int64_t rows) {
+    return cpu->adds_beside_products
+               ? cpu->kernels->paired_rows_size(min_i64(rows, MOST_BLOCK_ROWS))
+               : 0;
+}
+
+void product_run_alone(const CpuDevice *cpu, const Product *product, const Weights *weights,
+                       int64_t rows, void *memory) {
+    CpuDevice alone = cpu_alone(cpu);
+    Partition partition = partition_product(&alone, rows, weights);
+    partition_in_pairs(&alone, weights, product->weights, &partition);
+    product_run(&alone, product, &partition, (Seats){memory, 0});
+}

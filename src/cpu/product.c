@@ -111,6 +111,15 @@ static Range block_rows(const Partition *partition, int64_t block) {
     return (Range){units.first * unit, min_i64(units.end * unit, partition->rows)};
 }
 
+Product product_of_group(const Product *product, int64_t groups, int64_t strips, int64_t group) {
+    int64_t columns = product->sink.columns / groups;
+    Product part = *product;
+    part.input += group * product->depth;
+    part.weights += group * strips * product->strip_stride;
+    part.sink = sink_window(&product->sink, 0, group * columns, columns);
+    return part;
+}
+
 static void product_task(void *context, int64_t index, int seat) {
     const ProductJob *job = context;
     const Partition *partition = job->partition;
@@ -120,11 +129,7 @@ static void product_task(void *context, int64_t index, int seat) {
     int64_t block = index / partition->panels / partition->groups;
     Product part;
     if (partition->groups > 1) {
-        int64_t columns = product->sink.columns / partition->groups;
-        part = *product;
-        part.input += group * product->depth;
-        part.weights += group * partition->strips * product->strip_stride;
-        part.sink = sink_window(&product->sink, 0, group * columns, columns);
+        part = product_of_group(product, partition->groups, partition->strips, group);
         product = &part;
     }
     Range strips = range_piece(partition->strips, partition->panels, panel);

@@ -79,6 +79,15 @@ Partition partition_product(const CpuDevice *cpu, int64_t rows, const Weights *w
 void product_run(const CpuDevice *cpu, const Product *product, const Partition *partition,
                  Seats seats);
 
+// One of the groups of such a product, each of which has so many strips.
+Product product_of_group(const Product *product, int64_t groups, int64_t strips, int64_t group);
+
+// Computes a product of one group and no window within a task, paired if its weights allow that.
+// The size is that of the memory that this needs, for any number of rows up to `rows`.
+void product_run_alone(const CpuDevice *cpu, const Product *product, const Weights *weights,
+                       int64_t rows, void *memory);
+size_t product_alone_size(const CpuDevice *cpu, int64_t rows);
+
 // Which block of a job a seat has prepared in its scratch memory.
 enum { NOTHING_HELD = -1 };
 typedef struct Held {

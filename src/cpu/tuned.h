@@ -41,6 +41,13 @@ static inline const CpuDevice *launch_cpu(const Launch *launch) {
     return (const CpuDevice *)launch->device;
 }
 
+// The same device with one thread, for work that is done within a task.
+static inline CpuDevice cpu_alone(const CpuDevice *cpu) {
+    CpuDevice alone = *cpu;
+    alone.threads = 1;
+    return alone;
+}
+
 // For a kernel's bind(): leaves these sizes to the reference kernel.
 void cpu_bind_reference(Launch *launch);
 

@@ -134,7 +134,12 @@ static void resident_task(void *context, int64_t block, int seat) {
 }
 
 // Other threads have just written much of the input, and fetching it in order hides the distance.
+// That would fetch mostly other channels for a narrow part of each pixel.
 void winograd_fetch_input(const WinogradJob *job, Range tiles) {
+    const Product *product = job->winograd.product;
+    if (product->window->input_strides[AXIS_X] > 4 * product->depth) {
+        return;
+    }
     Upcoming upcoming;
     upcoming.count = 0;
     add_input_tiles(&upcoming, &job->winograd, tiles);

@@ -59,6 +59,12 @@ const char *winograd_name(const WinogradPlan *plan);
 bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPlan *plan,
                   Seats seats);
 
+// The same for a grouped convolution. The plan is that of one group; see product_run().
+WinogradPlan winograd_plan_groups(const CpuDevice *cpu, const Geometry *window,
+                                  const Weights *weights);
+bool winograd_run_groups(const CpuDevice *cpu, const Product *product, int64_t groups,
+                         const WinogradPlan *plan, Seats seats);
+
 // ---- What plans and tasks share with those of fixed_winograd.c ----
 
 bool winograd_applies(const Geometry *window, const Weights *weights);

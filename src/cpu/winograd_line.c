@@ -60,7 +60,7 @@ static void lay_out(const CpuDevice *cpu, LinePlan *plan) {
     int64_t shares = min_i64(ceil_div(plan->threads, plan->panels), plan->tiles);
     plan->blocks = min_i64(round_up(ceil_div(plan->tiles, most), shares), plan->tiles);
     int64_t block = ceil_div(plan->tiles, plan->blocks);
-    plan->product_bytes = cpu->adds_beside_products ? kernels->paired_rows_size(block) : 0;
+    plan->product_bytes = product_alone_size(cpu, block);
     plan->inputs = block_matrices(block, plan->line.depth);
     plan->sums = block_matrices(block, weights.layout.columns);
     int64_t floats =
@@ -132,7 +132,7 @@ LinePlan line_plan(const CpuDevice *cpu, const Geometry *window, const Weights *
 }
 
 typedef struct Job {
-    CpuDevice alone; // with one thread
+    const CpuDevice *cpu;
     const Product *product;
     const LinePlan *plan;
     Seats seats;
@@ -152,7 +152,7 @@ typedef struct Panel {
 
 static Panel panel_of(const Job *job, int64_t index, char *memory) {
     const LinePlan *plan = job->plan;
-    const int64_t lanes = job->alone.kernels->lanes;
+    const int64_t lanes = job->cpu->kernels->lanes;
     Range strips = range_piece(plan->strips, plan->panels, index);
     int64_t columns =
         min_i64(strips.end * lanes, job->product->sink.columns) - strips.first * lanes;
@@ -161,7 +161,7 @@ static Panel panel_of(const Job *job, int64_t index, char *memory) {
                    plan->inputs,  plan->sums};
     panel.product.weights += strips.first * panel.product.strip_stride;
     panel.product.sink = sink_window(&panel.product.sink, 0, strips.first * lanes, columns);
-    panel.pairs = pairing_bytes(&job->alone, &panel.shape) > 0;
+    panel.pairs = pairing_bytes(job->cpu, &panel.shape) > 0;
     panel.weights.data = (float *)(memory + plan->product_bytes);
     panel.inputs.data = panel.weights.data + LINE_POINTS * panel.weights.point_stride;
     panel.sums.data = panel.inputs.data + LINE_POINTS * panel.inputs.point_stride;
@@ -185,7 +185,7 @@ static void transform_panel(const Kernels *kernels, const WinogradLine *line, co
     }
 }
 
-static void multiply_point(const CpuDevice *alone, const Panel *panel, int point, int64_t tiles,
+static void multiply_point(const CpuDevice *cpu, const Panel *panel, int point, int64_t tiles,
                            char *memory) {
     Product product = {
         .input = at_point(&panel->inputs, point),
@@ -196,16 +196,14 @@ static void multiply_point(const CpuDevice *alone, const Panel *panel, int point
         .strip_stride = panel->weights.row_stride,
         .sink = {.out = at_point(&panel->sums, point),
                  .out_stride = panel->sums.row_stride,
-                 .columns = round_up(panel->shape.layout.columns, alone->kernels->lanes)}};
-    Partition partition = partition_product(alone, tiles, &panel->shape);
-    partition_in_pairs(alone, &panel->shape, product.weights, &partition);
-    product_run(alone, &product, &partition, (Seats){memory, 0});
+                 .columns = round_up(panel->shape.layout.columns, cpu->kernels->lanes)}};
+    product_run_alone(cpu, &product, &panel->shape, tiles, memory);
 }
 
 static void block_task(void *context, int64_t index, int seat) {
     Job *job = context;
     const LinePlan *plan = job->plan;
-    const Kernels *kernels = job->alone.kernels;
+    const Kernels *kernels = job->cpu->kernels;
     char *memory = seat_scratch(job->seats, seat);
     Panel panel = panel_of(job, index / plan->blocks, memory);
     if (job->held[seat].block != index / plan->blocks) {
@@ -215,7 +213,7 @@ static void block_task(void *context, int64_t index, int seat) {
     Range tiles = range_piece(plan->tiles, plan->blocks, index % plan->blocks);
     kernels->line_input(&panel.product, &plan->line, tiles, &panel.inputs);
     for (int point = 0; point < LINE_POINTS; point++) {
-        multiply_point(&job->alone, &panel, point, tiles.end - tiles.first, memory);
+        multiply_point(job->cpu, &panel, point, tiles.end - tiles.first, memory);
     }
     if (!kernels->line_output(&panel.product, &plan->line, tiles, &panel.sums)) {
         atomic_store_explicit(&job->finite, false, memory_order_relaxed);
@@ -224,8 +222,7 @@ static void block_task(void *context, int64_t index, int seat) {
 
 bool line_run(const CpuDevice *cpu, const Product *product, const LinePlan *plan, Seats seats) {
     Job job;
-    job.alone = *cpu;
-    job.alone.threads = 1;
+    job.cpu = cpu;
     job.product = product;
     job.plan = plan;
     job.seats = seats;

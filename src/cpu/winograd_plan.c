@@ -88,9 +88,10 @@ static const struct {
     double streamed_weight;
     double streamed_pass; // for each pass over a few tiles
     double direct;        // a product of the direct kernel
+    double narrow;        // the same for one strip, where each needs a load
     // The resident products' slowdown, for each cache's worth of scratch memory beyond the first.
     double spill;
-} CYCLES = {0.5, 4.9, 3, 1.5, 1.2, 0.55, 0.12};
+} CYCLES = {0.5, 4.9, 3, 1.5, 1.2, 0.55, 0.8, 0.12};
 
 // On the slowest thread.
 static double cost(const Kernels *kernels, const WinogradPlan *plan, int64_t depth) {
@@ -131,8 +132,9 @@ WinogradPlan winograd_plan(const CpuDevice *cpu, const Geometry *window, const W
     }
     int64_t depth = weights->layout.depth;
     double pixels = (double)(window->batch * window->output[AXIS_Y] * window->output[AXIS_X]);
-    double direct = pixels * WINDOW * WINDOW * (double)depth *
-                    (double)weights_strips(cpu->kernels, &weights->layout) * CYCLES.direct;
+    int64_t strips = weights_strips(cpu->kernels, &weights->layout);
+    double direct = pixels * WINDOW * WINDOW * (double)(depth * strips) *
+                    (strips == 1 ? CYCLES.narrow : CYCLES.direct);
     double least = direct / cpu_threads_for(cpu, direct);
     for (int i = 0; i < 2 * COUNT_OF(SIZES); i++) {
         WinogradPlan plan = winograd_plan_as(cpu, window, weights, SIZES[i / 2], i % 2);

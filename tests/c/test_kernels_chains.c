@@ -70,6 +70,15 @@ static void inverted_residual_blocks(void **state) {
          {2, 1, 1, 0},
          false},
         {"conv + depthwise", 1, 131, 61, 2, {33, 1, 1, 0}, {33, 1, 3, 0}, {5, 1, 1, 0}, true},
+        {"conv + depthwise + pointwise",
+         1,
+         29,
+         15,
+         70,
+         {190, 1, 1, 0},
+         {190, 3, 1, 1},
+         {83, 1, 1, 0},
+         false},
         {"depthwise + pointwise", 3, 47, 41, 35, {0}, {35, 3, 1, 0}, {3, 1, 1, 0}, false},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
