@@ -151,3 +151,11 @@ def test_ldmatrix_and_sixteen_bit_mma(gpu, nvcc, random, brain):
     c = np.zeros((16, 8), np.float32)
     assert gpu.run(nvcc("matrices"), "halves", [*packed, c, int(brain)], threads=32) == SUCCESS
     assert_array_equal(c, a @ b)
+
+
+def test_eight_bit_mma(gpu, nvcc, random):
+    a = random.integers(0, 256, (16, 32)).astype(np.uint8)
+    b = random.integers(-128, 128, (8, 32)).astype(np.int8)
+    c = np.zeros((16, 8), np.int32)
+    assert gpu.run(nvcc("matrices"), "bytes", [a, b, c], threads=32) == SUCCESS
+    assert_array_equal(c, a.astype(np.int32) @ b.T)

@@ -119,3 +119,18 @@ extern "C" __global__ void halves(const uint4 *a, const uint4 *b, float *c, int 
     }
     store_fragment(c, 8, sums);
 }
+
+// C = A times B transposed, 16 by 8 by 32, for unsigned bytes by signed ones.
+extern "C" __global__ void bytes(const unsigned *a, const unsigned *b, int *c) {
+    const int words = 8; // in a row
+    int at = threadIdx.x / 4 * words + threadIdx.x % 4;
+    int sums[4] = {};
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {%0, %1, %2, %3},"
+                 " {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+                 : "r"(a[at]), "r"(a[at + 8 * words]), "r"(a[at + 4]), "r"(a[at + 8 * words + 4]),
+                   "r"(b[at]), "r"(b[at + 4]));
+    for (int i = 0; i < 4; i++) {
+        c[(threadIdx.x / 4 + i / 2 * 8) * 8 + threadIdx.x % 4 * 2 + i % 2] = sums[i];
+    }
+}
