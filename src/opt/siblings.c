@@ -47,8 +47,9 @@ static bool is_between_one_and(Sym size, int64_t limit) {
 
 // Whether the weights, the scale and the bias are constant, and the epilogue reads nothing else.
 static bool reads_only_constants(const Node *product) {
-    for (int i = 1; i < EPILOGUE_END; i++) {
-        if (product->inputs[i] && (i > EPILOGUE_BIAS || !is_constant(product->inputs[i]))) {
+    for (int i = 1; i < product->input_count; i++) {
+        bool is_late = i > EPILOGUE_BIAS && i < EPILOGUE_END;
+        if (product->inputs[i] && (is_late || !is_constant(product->inputs[i]))) {
             return false;
         }
     }
@@ -94,6 +95,11 @@ static bool is_same_epilogue(const Node *a, const Node *b) {
            other->activation == first->activation;
 }
 
+static bool blocks_equal(const Blocks *a, const Blocks *b) {
+    return a->size == b->size && a->zero == b->zero && a->is_paired == b->is_paired &&
+           a->rounds_input == b->rounds_input;
+}
+
 static bool shares_epilogue(const Family *family) {
     for (int i = 1; i < family->count; i++) {
         if (!is_same_epilogue(family->members[0], family->members[i])) {
@@ -103,45 +109,64 @@ static bool shares_epilogue(const Family *family) {
     return true;
 }
 
-// A matmul's weights, where they are all of a blob.
+// An operand of a matmul that has elements for each column, where it is all of a blob.
 typedef struct Matrix {
-    Blob *blob; // NULL if they are not
+    Blob *blob; // NULL if it is not
+    DType dtype;
     int64_t depth;
-    bool transposed;
+    bool transposed; // each column's elements lie together
 } Matrix;
 
-static Matrix matrix_of(const Node *matmul) {
+static bool is_narrow_matmul(const Node *node) {
+    return node->primitive == PRIMITIVE_NARROW_MATMUL;
+}
+
+// A narrow product's scales and zeros are joined as its weights are.
+static bool has_matrix(const Node *matmul, int input) {
+    return input == 1 ||
+           (is_narrow_matmul(matmul) && input >= NARROW_SCALES && matmul->inputs[input]);
+}
+
+static Matrix matrix_of(const Node *matmul, int input) {
     Array array;
     int64_t offset = 0;
-    Blob *blob = ir_constant_layout(matmul->inputs[1], &array, &offset);
-    if (!blob || array.rank != 2 || offset != 0 || array.sizes[0] < 2 || array.sizes[1] == 0 ||
-        array.sizes[1] % COLUMN_MULTIPLE != 0 || !array_covers(&array, blob_size(blob))) {
+    int along = is_narrow_matmul(matmul) ? 1 : 0;
+    Blob *blob = has_matrix(matmul, input)
+                     ? ir_constant_layout(matmul->inputs[input], &array, &offset)
+                     : NULL;
+    if (!blob || array.rank != 2 || offset != 0 || array.sizes[along] < 2 ||
+        array.sizes[1 - along] == 0 || array.sizes[1 - along] % COLUMN_MULTIPLE != 0 ||
+        array_bytes(&array) != blob_size(blob) || !array_covers(&array, blob_size(blob))) {
         return (Matrix){0};
     }
-    return (Matrix){blob, array.sizes[0], array.strides[0] == 1};
+    return (Matrix){blob, array.dtype, array.sizes[along], array.strides[along] == 1};
 }
 
 // A slice of the merged result would have to be copied to an output of the graph.
 static bool is_plain_matmul(const Rewriter *r, const Node *node) {
-    return node->primitive == PRIMITIVE_MATMUL && node->outputs[0].dtype == TALLOW_FLOAT32 &&
-           r->last_readers[node->outputs[0].id] && reads_only_constants(node) &&
-           matrix_of(node).blob;
+    bool is_dynamic =
+        node->primitive == PRIMITIVE_INTEGER_MATMUL && node->inputs[0]->dtype == TALLOW_FLOAT32;
+    bool is_plain = (node->primitive == PRIMITIVE_MATMUL || is_narrow_matmul(node) || is_dynamic) &&
+                    node->outputs[0].dtype == TALLOW_FLOAT32 &&
+                    r->last_readers[node->outputs[0].id] && reads_only_constants(node);
+    for (int i = 1; is_plain && i < node->input_count; i++) {
+        is_plain = !has_matrix(node, i) || matrix_of(node, i).blob;
+    }
+    return is_plain;
 }
 
 static bool is_sibling_matmul(const Family *family, const Node *matmul) {
     const Node *first = family->members[0];
-    return family->count < MAX_SIBLINGS && first->inputs[0] == matmul->inputs[0] &&
-           matrix_of(first).transposed == matrix_of(matmul).transposed &&
-           is_same_epilogue(first, matmul);
-}
-
-static Blob *join_weights(const Family *family) {
-    Blob *parts[MAX_SIBLINGS];
-    for (int i = 0; i < family->count; i++) {
-        parts[i] = matrix_of(family->members[i]).blob;
+    bool is_sibling =
+        family->count < MAX_SIBLINGS && first->primitive == matmul->primitive &&
+        first->inputs[0] == matmul->inputs[0] && is_same_epilogue(first, matmul) &&
+        blocks_equal(&first->attributes.product.blocks, &matmul->attributes.product.blocks);
+    for (int i = 1; is_sibling && i < matmul->input_count; i++) {
+        Matrix a = matrix_of(first, i);
+        Matrix b = matrix_of(matmul, i);
+        is_sibling = a.dtype == b.dtype && a.depth == b.depth && a.transposed == b.transposed;
     }
-    Matrix first = matrix_of(family->members[0]);
-    return blob_join(&(BlobJoin){parts, family->count, first.transposed ? 1 : first.depth});
+    return is_sibling;
 }
 
 // The plan is the family of each node, by id. Matmuls merge only if no other product comes between
@@ -191,38 +216,49 @@ static Value merge_input(Ir *ir, const Family *family, int input, double neutral
             parts[i] = copy_constant(ir, part);
         } else {
             Shape shape = {1, {output_channels(member)}};
-            parts[i] = ir_expand(ir, ir_scalar(ir, TALLOW_FLOAT32, neutral), &shape);
+            parts[i] = ir_expand(
+                ir, ir_scalar(ir, input < EPILOGUE_END ? TALLOW_FLOAT32 : TALLOW_INT32, neutral),
+                &shape);
         }
     }
     return is_used ? ir_concat(ir, parts, family->count, 0) : NULL;
 }
 
-// NULL if the weights cannot be joined.
-static Value merge_matrices(Ir *ir, const Family *family) {
-    Blob *blob = join_weights(family);
+// NULL if they cannot be joined.
+static Value merge_matrices(Ir *ir, const Family *family, int input) {
+    Blob *parts[MAX_SIBLINGS];
+    for (int i = 0; i < family->count; i++) {
+        parts[i] = matrix_of(family->members[i], input).blob;
+    }
+    Matrix first = matrix_of(family->members[0], input);
+    Blob *blob = blob_join(&(BlobJoin){parts, family->count, first.transposed ? 1 : first.depth});
     if (!blob) {
         return NULL;
     }
-    Matrix first = matrix_of(family->members[0]);
-    int64_t columns = (int64_t)(blob_size(blob) / sizeof(float)) / first.depth;
-    if (!first.transposed) {
-        return ir_blob(ir, TALLOW_FLOAT32, 2, (int64_t[]){first.depth, columns}, blob);
-    }
-    Value stored = ir_blob(ir, TALLOW_FLOAT32, 2, (int64_t[]){columns, first.depth}, blob);
-    return ir_move_axis(ir, stored, 0, 1);
+    int64_t columns = (int64_t)(blob_size(blob) / dtype_size(first.dtype)) / first.depth;
+    const int64_t sizes[] = {first.transposed ? columns : first.depth,
+                             first.transposed ? first.depth : columns};
+    Value stored = ir_blob(ir, first.dtype, COUNT_OF(sizes), sizes, blob);
+    return first.transposed == is_narrow_matmul(family->members[0])
+               ? stored
+               : ir_move_axis(ir, stored, 0, 1);
 }
 
 static Value merge_family(Rewriter *r, const Family *family) {
-    bool is_conv = family->members[0]->primitive == PRIMITIVE_CONV;
-    Value weights = is_conv ? merge_input(r->ir, family, 1, 0) : merge_matrices(r->ir, family);
-    if (!weights) {
-        return NULL;
+    const Node *first = family->members[0];
+    Draft product = rewriter_draft(r, first);
+    for (int i = 1; i < first->input_count; i++) {
+        bool is_joined = first->primitive != PRIMITIVE_CONV && has_matrix(first, i);
+        product.inputs[i] = is_joined ? merge_matrices(r->ir, family, i)
+                                      : merge_input(r->ir, family, i, i == EPILOGUE_SCALE);
+        if (is_joined && !product.inputs[i]) {
+            return NULL;
+        }
     }
-    Draft product = rewriter_draft(r, family->members[0]);
-    product.inputs[1] = weights;
-    product.inputs[EPILOGUE_SCALE] = merge_input(r->ir, family, EPILOGUE_SCALE, 1);
-    product.inputs[EPILOGUE_BIAS] = merge_input(r->ir, family, EPILOGUE_BIAS, 0);
-    product.shape.sizes[product.shape.rank - 1] = ir_size(r->ir, weights, is_conv ? 0 : 1);
+    Sym *columns = &product.shape.sizes[product.shape.rank - 1];
+    for (int i = 1; i < family->count; i++) {
+        *columns = sym_add(*columns, output_channels(family->members[i]));
+    }
     if (!shares_epilogue(family)) {
         memset(&product.attributes.product.epilogue, 0, sizeof product.attributes.product.epilogue);
     }

@@ -180,6 +180,33 @@ def test_only_the_lowest_accuracy_level_rounds(rng, rows, bits, level, tolerance
     assert_stays_narrow(at_level(level), feeds, oracle(at_level(1), feeds), tolerance)
 
 
+@pytest.mark.parametrize("kind", ["QInt8", "QUInt8", "blocks", "halves"])
+def test_siblings_merge(rng, tmp_path, kind):
+    names = ["q", "k", "v"]
+    weights = {name: rng.standard_normal((DEPTH, COLUMNS), np.float32) for name in names}
+    node = "{0}x = MatMul(x, {0})"
+    if kind == "blocks":
+        weights = {name: rng.integers(0, 256, (COLUMNS, 8, 16), np.uint8) for name in names}
+        weights |= {f"{name}s": rng.uniform(1, 2, (COLUMNS, 8)).astype("f") for name in names}
+        weights |= {f"{name}z": rng.integers(0, 256, (COLUMNS, 4), np.uint8) for name in names}
+        sizes = f"K={DEPTH}, N={COLUMNS}, bits=4, block_size=32"
+        node = f"{{0}}x = com.microsoft.MatMulNBits<{sizes}>(x, {{0}}, {{0}}s, {{0}}z)"
+    elif kind == "halves":
+        weights = {name: array.astype(np.float16) for name, array in weights.items()}
+        node = "{0}f = Cast<to=1>({0}) {0}x = MatMul(x, {0}f)"
+    body = " ".join(node.format(name) for name in names) + " y = Max(qx, kx, vx)"
+    proto = parse(f"(float[N, {DEPTH}] x) => (float[N, M] y) {{ {body} }}", weights=weights)
+    proto.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    path = tmp_path / "siblings.onnx"
+    onnx.save(proto, path)
+    if kind.startswith("Q"):
+        quantization.quantize_dynamic(proto, path, weight_type=QuantType[kind])
+    feeds = {"x": rng.standard_normal((3, DEPTH), np.float32)}
+    session = tallow.Session(path, device="cpu")
+    assert distance(session.run(feeds)["y"], tallow.run(path, feeds, disable="all")["y"]) < 1e-5
+    assert len(products(session.profile(feeds))) == 1
+
+
 def test_only_the_gathered_rows_of_a_table_are_dequantized(rng):
     codes = rng.integers(-128, 128, (DEPTH, COLUMNS), np.int8)
     weights = {"codes": codes, "scales": np.float32(0.5), "zeros": np.int8(-3)}
