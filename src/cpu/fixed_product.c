@@ -6,15 +6,15 @@
 
 enum {
     // A thread rounds a block of rows, which stays in its cache while panels of weights go past.
-    BLOCK_BYTES = 192 << 10,
+    BLOCK_BYTES = 384 << 10,
     FEWEST_BLOCK_ROWS = 64,
-    PANEL_BYTES = 64 << 10,
+    PANEL_BYTES = 160 << 10,
     // With weights this small it takes a short block at a time, through all of them.
-    RESIDENT_BYTES = 96 << 10,
+    RESIDENT_BYTES = 300 << 10,
     SHORT_BLOCK_ROWS = 24,
     CYCLES_PER_TASK = 12000,
     FEWEST_OWN_ROWS = 16, // with fewer for each thread, threads take different strips
-    EXCHANGE_COST = 3,    // of a float that passes between cores, beside a step of weights
+    EXCHANGE_COST = 10,   // of a float that passes between cores, beside a step of weights
     CYCLES_PER_LINE = 4,
 };
 

@@ -10,7 +10,7 @@ enum {
     // Below these, rounding the inputs and scaling the sums cost what the products save.
     FEWEST_TERMS = 16,
     FEWEST_WINDOW_TERMS = 192,
-    FEWEST_WINOGRAD_CHANNELS = 64,
+    FEWEST_WINOGRAD_CHANNELS = 48,
     FEWEST_VECTORS = 96,
     // Columns are cut into slices whatever the threads, so that sums over them keep their order.
     MOST_SLICES = 8,

@@ -7,10 +7,10 @@
 
 enum {
     TAPS = 9,
-    RESIDENT_BYTES = 700 << 10, // of transformed weights
-    RESIDENT_TILES = 16,
+    RESIDENT_BYTES = 400 << 10, // of transformed weights
+    RESIDENT_TILES = 32,
     STREAMED_INPUT_BYTES = 640 << 10,
-    FEWEST_OWN_TILES = 16, // with fewer for each thread, threads take different strips
+    FEWEST_OWN_TILES = 24, // with fewer for each thread, threads take different strips
 };
 
 // How a seat's scratch memory is laid out, in units of four bytes.
