@@ -41,11 +41,12 @@ def race(workload: Workload, options: argparse.Namespace) -> dict[str, Runner]:
     tolerance = options.tolerance or TOLERANCE[options.precision]
     if workload.path != workload.float_path:
         tolerance = QUANTIZED_SLACK * distance(reference(workload.path, inputs), want)
-    settings = Settings(workload.path, options.threads, options.precision)
     runners: dict[str, Runner] = {}
     try:
         for engine in options.engines:
-            is_bfloat = options.precision == "fast" and engine in ("openvino", "mnn")
+            precision = "f32" if options.f32_peers and engine != "tallow" else options.precision
+            settings = Settings(workload.path, options.threads, precision)
+            is_bfloat = precision == "fast" and engine in ("openvino", "mnn")
             allowed = BFLOAT_TOLERANCE if is_bfloat else tolerance
             try:
                 runners[engine] = Runner(engine, settings, inputs)
@@ -120,6 +121,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("models", nargs="*", help=f"{workloads.MODELS_HELP}; by default, every float model")
     add("--precision", choices=TOLERANCE, default="f32")
+    add("--f32-peers", action="store_true", help="keep the peers in float32 at any precision")
     add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     add("--excuse", nargs="*", choices=list(ENGINES)[1:], default=["mnn"], help="may fail a case")
     add("--avx2", action="store_true", help="hold Tallow and OpenVINO to AVX2; race only those")
@@ -139,6 +141,7 @@ def main() -> int:
         os.environ.update(AVX2_ENVIRONMENT)
         options.engines = ["tallow", "openvino"]
     setting = f"{options.threads} threads, {options.precision}{', AVX2' * options.avx2}"
+    setting += ", peers in f32" * options.f32_peers
     print(f"{setting}; for each engine: ms a run / ms from load to first result / peak MB")
     print(" " * LABEL_WIDTH + "".join(engine.rjust(CELL_WIDTH) for engine in options.engines))
     cases = []

@@ -74,7 +74,7 @@ Product conv_product(const Launch *launch) {
                      .depth = state->weights.layout.depth,
                      .weights = launch->step->data ? launch->step->data : launch->scratch,
                      .strip_stride = weights_strip_size(cpu->kernels, &state->weights.layout),
-                     .sink = sink_of(&launch->call),
+                     .sink = sink_at_precision(launch),
                      .fixed = fixed_weights(launch->step)};
 }
 

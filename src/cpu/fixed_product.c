@@ -29,7 +29,7 @@ static Room room_for(const Kernels *kernels, const FixedWeights *fixed, int64_t 
                      int64_t rows) {
     Room room;
     room.floats = rows * fixed_row_stride(&fixed->segments) * (int64_t)sizeof(int32_t);
-    room.gemm = room.floats + max_i64(kernels->lanes, FIXED_BATCH) *
+    room.gemm = room.floats + max_i64(kernels->lanes, FIXED_UNFOLDED_ROWS) *
                                   fixed_unfolded_stride(&fixed->segments) * (int64_t)sizeof(float);
     room.size = room.gemm + (int64_t)kernels->gemm_scratch_size(taps);
     return room;

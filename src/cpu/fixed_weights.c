@@ -9,9 +9,10 @@
 enum {
     // Below these, rounding the inputs and scaling the sums cost what the products save.
     FEWEST_TERMS = 16,
-    FEWEST_WINDOW_TERMS = 192,
     FEWEST_WINOGRAD_CHANNELS = 48,
     FEWEST_VECTORS = 96,
+    FEWEST_WINDOW_TERMS = 48,
+    FEWEST_WINDOW_VECTORS = 256,
     // Columns are cut into slices whatever the threads, so that sums over them keep their order.
     MOST_SLICES = 8,
     SLICE_FLOATS = 64 << 10,
@@ -203,7 +204,7 @@ static bool pays(const Kernels *kernels, const Weights *weights) {
     int64_t strips = weights_strips(kernels, layout);
     return weights->groups == 1 && strips > 1 &&
            terms >= (layout->taps > 1 ? FEWEST_WINDOW_TERMS : FEWEST_TERMS) &&
-           terms * strips >= FEWEST_VECTORS;
+           terms * strips >= (layout->taps > 1 ? FEWEST_WINDOW_VECTORS : FEWEST_VECTORS);
 }
 
 bool fixed_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe) {

@@ -64,7 +64,7 @@ static const struct {
     double output;
     double weight;
     double unfolded; // by a direct convolution
-} CYCLES = {0.4, 7, 6, 2.5, 3};
+} CYCLES = {0.42, 9, 6, 5.5, 4};
 
 // Whether a plan's slowest thread beats that of the direct way.
 static bool beats_direct(const CpuDevice *cpu, const Geometry *window, int64_t depth,

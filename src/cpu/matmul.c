@@ -45,7 +45,7 @@ static Product product_of(const Launch *launch, const float *packed) {
                      .depth = layout->depth,
                      .weights = packed,
                      .strip_stride = weights_strip_size(launch_cpu(launch)->kernels, layout),
-                     .sink = sink_of(&launch->call),
+                     .sink = sink_at_precision(launch),
                      .fixed = fixed_weights(launch->step)};
 }
 

@@ -51,6 +51,16 @@ Sink sink_of(const Call *call) {
                   .activation = activation_of(epilogue)};
 }
 
+Sink sink_at_precision(const Launch *launch) {
+    Sink sink = sink_of(&launch->call);
+    if (launch->device->precision == PRECISION_FAST && sink.activation == ACTIVATION_SILU) {
+        sink.activation = ACTIVATION_ROUGH_SILU;
+    } else if (launch->device->precision == PRECISION_FAST && sink.activation == ACTIVATION_GELU) {
+        sink.activation = ACTIVATION_ROUGH_GELU;
+    }
+    return sink;
+}
+
 void partition_evenly(Partition *partition) {
     int64_t tasks = partition->row_blocks * partition->groups;
     while (tasks * partition->panels < (int64_t)EVEN_TASKS_PER_THREAD * partition->threads &&

@@ -53,6 +53,9 @@ bool sink_accepts(const Operand *operand);
 // The sink of a MATMUL or CONV whose addresses are known.
 Sink sink_of(const Call *call);
 
+// The same, with a cheaper activation if the device's precision allows one.
+Sink sink_at_precision(const Launch *launch);
+
 // How a product is cut into tasks: blocks of rows, by groups, by panels of strips.
 typedef struct Partition {
     int threads;

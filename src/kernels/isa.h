@@ -46,3 +46,7 @@ GroupsKernel ISA_NAME(reduce);
 GroupsKernel ISA_NAME(softmax);
 GroupsKernel ISA_NAME(norm);
 GroupsKernel ISA_NAME(resample);
+
+// Writes some of the terms that some rows of a convolution sum over, with zeros for the padding.
+void ISA_NAME(unfold_rows)(const Product *product, Range rows, Range terms, float *to,
+                           int64_t stride);

@@ -21,6 +21,3 @@ typedef struct PackedRow {
     _Alignas(CACHE_LINE) float own; // the sum of its pairs' products
     float factor;                   // the inverse of its scale
 } PackedRow;
-
-// Writes some of the terms that a row of a convolution sums over, with zeros for the padding.
-void ISA_NAME(unfold_row)(const Product *product, int64_t row, Range terms, float *to);

@@ -117,12 +117,16 @@ bool ISA_NAME(pair_rows)(const PairedPass *pass, Range rows, void *memory) {
     PackedRow *to = memory;
     for (int64_t first = rows.first; first < rows.end; first += GROUP_ROWS, to += GROUP_ROWS) {
         int count = (int)min_i64(GROUP_ROWS, rows.end - first);
+        if (product->window) {
+            const Range group = {first, first + count};
+            ISA_NAME(unfold_rows)
+            (product, group, pass->terms, to->terms, sizeof *to / sizeof(float));
+        }
         const float *from[GROUP_ROWS];
         for (int r = 0; r < GROUP_ROWS; r++) {
             if (r >= count) {
                 from[r] = from[0];
             } else if (product->window) {
-                ISA_NAME(unfold_row)(product, first + r, pass->terms, to[r].terms);
                 from[r] = to[r].terms;
             } else {
                 from[r] = product->input + (first + r) * product->input_stride + pass->terms.first;

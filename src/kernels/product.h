@@ -26,6 +26,8 @@ typedef enum Activation {
     ACTIVATION_GELU,
     ACTIVATION_GELU_TANH,
     ACTIVATION_HARD_SWISH,
+    ACTIVATION_ROUGH_SILU, // see simd_rough.h
+    ACTIVATION_ROUGH_GELU,
 } Activation;
 
 // Where sums go, and what happens to them on the way:

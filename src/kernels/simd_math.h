@@ -57,21 +57,25 @@ ALWAYS_INLINE Vec vec_exp(Vec x) {
     return vec_scale(rest + 1.0F, power);
 }
 
-// 2^x, for x <= 0. It is cheaper than vec_exp(), and may give zero in place of a subnormal.
-ALWAYS_INLINE Vec vec_exp2_negative(Vec x) {
-    // 2^f for |f| <= 1 / 2
-    static const float series[] = {1.326473878e-03F, 9.671516677e-03F, 5.550733753e-02F,
-                                   2.402224202e-01F, 6.931469776e-01F, 1};
+// 2^x, for x <= 128, from a series for 2^f where |f| <= 1 / 2.
+ALWAYS_INLINE Vec vec_exp2_by(Vec x, const float *series, int count) {
 #ifdef SIMD_AVX512
     Vec fraction = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    return _mm512_scalef_ps(vec_polynomial(fraction, series, COUNT_OF(series)), x - fraction);
+    return _mm512_scalef_ps(vec_polynomial(fraction, series, count), x - fraction);
 #else
     x = vec_max(vec_set(-EXPONENT_BIAS), x);
     Vec shifted = x + (ROUNDING_SHIFT + EXPONENT_BIAS);
     Vec fraction = x - (shifted - (ROUNDING_SHIFT + EXPONENT_BIAS));
-    return vec_polynomial(fraction, series, COUNT_OF(series)) *
+    return vec_polynomial(fraction, series, count) *
            (Vec)(((VecInt)shifted & EXPONENT_MASK) << MANTISSA_BITS);
 #endif
+}
+
+// 2^x, for x <= 0. It is cheaper than vec_exp(), and may give zero in place of a subnormal.
+ALWAYS_INLINE Vec vec_exp2_negative(Vec x) {
+    static const float series[] = {1.326473878e-03F, 9.671516677e-03F, 5.550733753e-02F,
+                                   2.402224202e-01F, 6.931469776e-01F, 1};
+    return vec_exp2_by(x, series, COUNT_OF(series));
 }
 
 // e^x - 1, for x <= 0.

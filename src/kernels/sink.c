@@ -1,5 +1,7 @@
 #include "kernels/sink.h"
 
+#include "kernels/simd_rough.h"
+
 ALWAYS_INLINE Vec activate(Vec v, Activation activation) {
     switch (activation) {
     case ACTIVATION_SIGMOID:
@@ -14,6 +16,10 @@ ALWAYS_INLINE Vec activate(Vec v, Activation activation) {
         return vec_gelu_tanh(v);
     case ACTIVATION_HARD_SWISH:
         return vec_hard_swish(v);
+    case ACTIVATION_ROUGH_SILU:
+        return vec_rough_silu(v);
+    case ACTIVATION_ROUGH_GELU:
+        return vec_rough_gelu(v);
     default:
         return v;
     }
@@ -97,6 +103,12 @@ void ISA_NAME(sink_finish)(const Sink *sink, Range rows, Range strips) {
         break;
     case ACTIVATION_HARD_SWISH:
         finish(sink, rows, strips, ACTIVATION_HARD_SWISH);
+        break;
+    case ACTIVATION_ROUGH_SILU:
+        finish(sink, rows, strips, ACTIVATION_ROUGH_SILU);
+        break;
+    case ACTIVATION_ROUGH_GELU:
+        finish(sink, rows, strips, ACTIVATION_ROUGH_GELU);
         break;
     }
 }

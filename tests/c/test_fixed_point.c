@@ -175,9 +175,9 @@ static void winograd_convolutions(void **state) {
     (void)state;
     const ConvCase cases[] = {
         {"", 2, 66, 67, 1, {23, 27}, SQUARE(3, 1, 1), 1, 1, false, FULL, 0},
-        {"", 1, 146, 131, 1, {11, 15}, SQUARE(3, 1, 1), 1, 1, false, FULL, 0},
-        {"", 1, 70, 64, 1, {14, 13}, SQUARE(3, 1, 1), 0, 3, false, PLAIN, NAN},
-        {"", 1, 64, 64, 1, {15, 16}, SQUARE(3, 1, 1), 1, 1, false, PLAIN, INFINITY},
+        {"", 1, 146, 131, 1, {15, 19}, SQUARE(3, 1, 1), 1, 1, false, FULL, 0},
+        {"", 1, 70, 64, 1, {34, 33}, SQUARE(3, 1, 1), 0, 3, false, PLAIN, NAN},
+        {"", 1, 64, 64, 1, {31, 32}, SQUARE(3, 1, 1), 1, 1, false, PLAIN, INFINITY},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         compare_fast(build_conv, &cases[i], "16-bit winograd", WINOGRAD_TOLERANCE);

@@ -7,6 +7,7 @@
 
 #include "kernels/attention.h"
 #include "kernels/fixed/isa.h"
+#include "kernels/simd_rough.h"
 
 enum {
     // Many small weights beside a large one would all be rounded down, so segments are short.
@@ -166,7 +167,7 @@ static Vec greatest_in_row(int64_t count, float *scores) {
 static Vec weigh_row(int64_t count, float greatest, float scale, float *scores) {
     Vec total = vec_zero();
     for (int64_t i = 0; i < count; i += LANES) {
-        Vec weight = vec_exp2_negative((vec_load(scores + i) - greatest) * scale);
+        Vec weight = vec_rough_exp2((vec_load(scores + i) - greatest) * scale);
         vec_store(scores + i, weight);
         total += weight;
     }

@@ -23,6 +23,7 @@ enum {
     // A product's relative error is 9e-6 times the root of this.
     LONGEST_SEGMENT = 768,
     FIXED_BATCH = 8, // rows that are rounded together
+    FIXED_UNFOLDED_ROWS = 24,
 };
 
 typedef struct Segments {
@@ -57,7 +58,7 @@ static inline int64_t fixed_row_stride(const Segments *segments) {
 
 // The distance between a convolution's windows while they are unfolded, in floats.
 static inline int64_t fixed_unfolded_stride(const Segments *segments) {
-    return round_up(segments->terms, LINE_STEPS) + LINE_STEPS;
+    return (ceil_div(segments->terms, LINE_STEPS) | 1) * LINE_STEPS;
 }
 
 // A strip is a vector of factors, one of corrections for each segment, and one for each step.
@@ -125,7 +126,8 @@ static inline float fixed_row_factor(const int32_t *header) {
 // Their products will be NaN.
 typedef bool FixedRoundKernel(const FixedWeights *weights, Rows from, const FixedRows *to);
 
-// The same for the rows of a product. If it has a window, `scratch` has room to unfold a batch.
+// The same for the rows of a product. If it has a window, `scratch` has room for
+// FIXED_UNFOLDED_ROWS.
 typedef bool FixedInputKernel(const Product *product, const FixedRows *to, float *scratch);
 
 typedef void FixedMultiplyKernel(const FixedWeights *weights, const FixedRows *rows, Range strips,

@@ -190,13 +190,18 @@ static void write_headers(const Group *group, int64_t segment, bool is_last_segm
     }
 }
 
+static int64_t group_rows(int64_t terms) {
+    int64_t rows = MOST_GROUP_ROWS;
+    while (rows > FIXED_BATCH && rows * terms > GROUP_FLOATS) {
+        rows -= FIXED_BATCH;
+    }
+    return rows;
+}
+
 bool ISA_NAME(fixed_round_rows)(const FixedWeights *weights, Rows from, const FixedRows *to) {
     const Segments *segments = &weights->segments;
     const int64_t count = to->rows.end - to->rows.first;
-    int64_t most = MOST_GROUP_ROWS;
-    while (most > FIXED_BATCH && most * segments->terms > GROUP_FLOATS) {
-        most -= FIXED_BATCH;
-    }
+    const int64_t most = group_rows(segments->terms);
     bool rounded = true;
     Group group;
     group.weights = weights;
@@ -216,6 +221,29 @@ bool ISA_NAME(fixed_round_rows)(const FixedWeights *weights, Rows from, const Fi
             round_segment(&group);
             write_headers(&group, segment, is_last);
         }
+    }
+    return rounded;
+}
+
+// Each window of a convolution becomes a row with a scale of its own, so that no result loses
+// precision to a pixel that it does not depend on.
+bool ISA_NAME(fixed_round_input)(const Product *product, const FixedRows *to, float *scratch) {
+    const FixedWeights *weights = product->fixed;
+    if (!product->window) {
+        Rows from = {product->input + to->rows.first * product->input_stride,
+                     product->input_stride};
+        return ISA_NAME(fixed_round_rows)(weights, from, to);
+    }
+    const Range terms = {0, weights->segments.terms};
+    const Rows unfolded = {scratch, fixed_unfolded_stride(&weights->segments)};
+    const int64_t most = min_i64(group_rows(terms.end), FIXED_UNFOLDED_ROWS);
+    FixedRows group = *to;
+    bool rounded = true;
+    for (; group.rows.first < to->rows.end; group.rows.first = group.rows.end) {
+        group.rows.end = min_i64(group.rows.first + most, to->rows.end);
+        group.data = to->data + (group.rows.first - to->rows.first) * to->stride;
+        ISA_NAME(unfold_rows)(product, group.rows, terms, scratch, unfolded.stride);
+        rounded &= ISA_NAME(fixed_round_rows)(weights, unfolded, &group);
     }
     return rounded;
 }
