@@ -20,6 +20,7 @@
 #include "tallow/session.h"
 #include "tallow/shapes.h"
 #include "tallow/state.h"
+#include "tallow/summary.h"
 #include "tallow/tensor.h"
 
 #endif

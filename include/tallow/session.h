@@ -70,7 +70,19 @@ typedef struct tallow_step_info {
     size_t uploaded;    /* bytes */
     size_t downloaded;
     double seconds;
-    double flops; /* two for each multiply-add of the plain algorithm; 0 for other work */
+    double flops;  /* two for each multiply-add of the plain algorithm; 0 for other work */
+    int64_t calls; /* more than 1 in a Loop; the bytes, seconds and flops are sums over them */
+    int deferred;  /* the next step's kernel does this one's work too */
+
+    /* The graph of steps, by their indices. Lists are cut short past a thousand parts of one
+     * concatenation. */
+    int64_t parent;        /* the If or Loop whose body it is in, or -1 */
+    const size_t *sources; /* the steps whose results it reads */
+    size_t source_count;
+    const char *const *inputs; /* the model's inputs that it reads */
+    size_t input_count;
+    const char *const *outputs; /* the model's outputs that it writes */
+    size_t output_count;
 } tallow_step_info;
 
 /* Runs the model, timing each step, and discards the outputs. */

@@ -25,7 +25,8 @@ typedef struct tallow_diagnostic {
     const char
         *node; /* the node's name, else that of its first output; "" if no node is at fault */
     const char *op;
-    const char *message; /* the cause, then a line for each operand and where it came from */
+    const char *message;  /* the cause, then a line for each operand and where it came from */
+    tallow_status status; /* of an error: its kind, such as TALLOW_ERROR_UNSUPPORTED */
 } tallow_diagnostic;
 
 /* Infers shapes without running the model. Inputs left out of `shapes` keep their declared ones.

@@ -102,11 +102,28 @@ TALLOW_API tallow_status tallow_tensor_write_device(tallow_tensor *tensor, const
 /* Where the elements are: the GPU, such as "cuda:0", if its copy is fresh, and else "cpu". */
 TALLOW_API const char *tallow_tensor_device(tallow_tensor *tensor);
 
+/* ---- Files ---- */
+
+/* Decodes ONNX's TensorProto, as a .pb file holds it. Unless `name` is NULL, it receives the name
+ * in the file, or "", which lives as long as the tensor. */
+TALLOW_API tallow_status tallow_tensor_from_proto(const void *bytes, size_t size, const char **name,
+                                                  tallow_tensor **tensor);
+
 /* The most pixels in a picture: above the largest camera sensors. */
 #define TALLOW_MAX_PIXELS (1 << 28)
 
-/* Decodes a PNG or JPEG file to uint16[height, width, 4]: red, green, blue and alpha, from 0 to
- * 65535, turned as its EXIF data asks. This opens libpng or libjpeg. */
+enum { TALLOW_RED, TALLOW_GREEN, TALLOW_BLUE, TALLOW_ALPHA, TALLOW_PIXEL_CHANNELS };
+
+/* An 8-bit sample times this is the same sample in 16 bits. */
+enum { TALLOW_SAMPLE_WIDENING = UINT16_MAX / UINT8_MAX };
+
+/* The samples as the file has them: no gamma or colour profile is applied. */
+typedef struct tallow_pixel {
+    uint16_t samples[TALLOW_PIXEL_CHANNELS];
+} tallow_pixel;
+
+/* Decodes a PNG or JPEG file to uint16[height, width, 4], which is rows of tallow_pixel, turned as
+ * its EXIF data asks. This opens libpng or libjpeg. */
 TALLOW_API tallow_status tallow_tensor_from_picture(const void *bytes, size_t size,
                                                     tallow_tensor **tensor);
 

@@ -36,7 +36,7 @@ bool picture_allocate(int64_t width, int64_t height, Picture *picture, Error *er
     }
     picture->width = width;
     picture->height = height;
-    picture->pixels = memory_obtain((size_t)(width * height) * sizeof(Pixel), error);
+    picture->pixels = memory_obtain((size_t)(width * height) * sizeof(tallow_pixel), error);
     return picture->pixels != NULL;
 }
 
@@ -83,10 +83,10 @@ bool picture_decode(String file, Picture *picture, Error *error) {
 }
 
 Array picture_upright(const Picture *picture) {
-    const int64_t sizes[] = {picture->height, picture->width, PICTURE_CHANNELS};
+    const int64_t sizes[] = {picture->height, picture->width};
     const bool mirrored[] = {ORIENTATIONS[picture->orientation].mirror_y,
                              ORIENTATIONS[picture->orientation].mirror_x};
-    Array stored = array_dense(TALLOW_UINT16, COUNT_OF(sizes), sizes, picture->pixels);
+    Array stored = array_dense(TALLOW_UINT64, COUNT_OF(sizes), sizes, picture->pixels);
     Array upright = stored;
     for (int axis = 0; axis < COUNT_OF(mirrored); axis++) {
         int to = ORIENTATIONS[picture->orientation].transposed ? 1 - axis : axis;
@@ -101,13 +101,13 @@ Array picture_upright(const Picture *picture) {
 
 bool host_decode_picture(const Call *call, Error *error) {
     Picture picture;
-    bool done =
-        picture_decode((String){call->inputs[0].data, array_bytes(call->inputs)}, &picture,
-                       error) &&
-        call_allocate(call, 0, (const int64_t[]){picture.height, picture.width, ALPHA}, error);
+    bool done = picture_decode((String){call->inputs[0].data, array_bytes(call->inputs)}, &picture,
+                               error) &&
+                call_allocate(
+                    call, 0, (const int64_t[]){picture.height, picture.width, TALLOW_ALPHA}, error);
     uint8_t *samples = call->outputs[0].data;
     for (int64_t i = 0; done && i < picture.height * picture.width; i++) {
-        for (int channel = RED; channel <= BLUE; channel++) {
+        for (int channel = TALLOW_RED; channel <= TALLOW_BLUE; channel++) {
             *samples++ = (uint8_t)(picture.pixels[i].samples[channel] >> CHAR_BIT);
         }
     }

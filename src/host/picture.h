@@ -3,27 +3,17 @@
 
 #include "ir/call.h"
 
-enum { RED, GREEN, BLUE, ALPHA, PICTURE_CHANNELS };
-
-// An 8-bit sample times this is the same sample in 16 bits.
-enum { SAMPLE_WIDENING = UINT16_MAX / UINT8_MAX };
-
-// The samples as the file has them: no gamma or colour profile is applied.
-typedef struct Pixel {
-    uint16_t samples[PICTURE_CHANNELS];
-} Pixel;
-
 typedef struct Picture {
     int64_t width;
     int64_t height;
-    Pixel *pixels;   // row by row, as stored
-    int orientation; // EXIF's, from 1 for upright to 8; 0 if the file gives none
+    tallow_pixel *pixels; // row by row, as stored
+    int orientation;      // EXIF's, from 1 for upright to 8; 0 if the file gives none
 } Picture;
 
 // Give the pixels to memory_free(), even on failure.
 bool picture_decode(String file, Picture *picture, Error *error);
 
-// The samples as uint16[height, width, PICTURE_CHANNELS], turned as the orientation asks.
+// The pixels as uint64[height, width], turned as the orientation asks.
 Array picture_upright(const Picture *picture);
 
 // (uint8 file[n]) -> uint8[height, width, 3]: red, green and blue, as stored.

@@ -86,11 +86,11 @@ static void find_orientation(const struct jpeg_decompress_struct *jpeg, int *ori
 
 // CMYK files hold what each ink lets through, as Photoshop writes them, so that colour is a
 // product.
-static Pixel widen(const JSAMPLE *samples, bool is_cmyk) {
+static tallow_pixel widen(const JSAMPLE *samples, bool is_cmyk) {
     unsigned brightness = is_cmyk ? samples[CMYK_BLACK] : UINT8_MAX;
-    Pixel pixel = {.samples[ALPHA] = UINT16_MAX};
-    for (int channel = RED; channel <= BLUE; channel++) {
-        pixel.samples[channel] = samples[channel] * brightness * SAMPLE_WIDENING / UINT8_MAX;
+    tallow_pixel pixel = {.samples[TALLOW_ALPHA] = UINT16_MAX};
+    for (int channel = TALLOW_RED; channel <= TALLOW_BLUE; channel++) {
+        pixel.samples[channel] = samples[channel] * brightness * TALLOW_SAMPLE_WIDENING / UINT8_MAX;
     }
     return pixel;
 }

@@ -29,14 +29,15 @@ const char *diagnostic_text(Arena *arena, const tallow_diagnostic *diagnostic) {
                        diagnostic->message);
 }
 
-static Diagnostic *add_diagnostic(Driver *driver, const OnnxNode *node, tallow_status status,
-                                  const char *message) {
+static tallow_diagnostic *add_diagnostic(Driver *driver, const OnnxNode *node, tallow_status status,
+                                         const char *message) {
     Lowered *result = driver->result;
     tallow_diagnostic info = {
         .severity = status == TALLOW_OK ? TALLOW_SEVERITY_WARNING : TALLOW_SEVERITY_ERROR,
         .node = node ? node_label(node) : "",
         .op = node ? node->op : "",
         .message = message,
+        .status = status,
     };
     if (driver->first_caller) {
         info.message = text_format(driver->ir->arena, "in its body, %s",
@@ -44,7 +45,7 @@ static Diagnostic *add_diagnostic(Driver *driver, const OnnxNode *node, tallow_s
         info.node = node_label(driver->first_caller);
         info.op = driver->first_caller->op;
     }
-    LIST_PUSH(driver->ir->arena, &result->diagnostics, (Diagnostic){info, status});
+    LIST_PUSH(driver->ir->arena, &result->diagnostics, info);
     return &result->diagnostics.items[result->diagnostics.count - 1];
 }
 
@@ -59,10 +60,10 @@ void report_error(Driver *driver, const OnnxNode *node, tallow_status status, co
 }
 
 void report_undecided(Driver *driver, const OnnxNode *node, const char *reason) {
-    const Diagnostic *warning = add_diagnostic(driver, node, TALLOW_OK, reason);
+    const tallow_diagnostic *warning = add_diagnostic(driver, node, TALLOW_OK, reason);
     if (!driver->result->undecided) {
         driver->result->undecided = true;
-        driver->result->undecided_reason = diagnostic_text(driver->ir->arena, &warning->info);
+        driver->result->undecided_reason = diagnostic_text(driver->ir->arena, warning);
     }
 }
 

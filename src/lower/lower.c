@@ -134,7 +134,7 @@ Lowered *lower_model(Ir *ir, const OnnxModel *model, const LowerRequest *request
                   (NamedValue){graph->outputs.items[i].name, outputs[i]});
     }
     for (int i = 0; i < result->diagnostics.count; i++) {
-        result->has_error |= result->diagnostics.items[i].info.severity == TALLOW_SEVERITY_ERROR;
+        result->has_error |= result->diagnostics.items[i].severity == TALLOW_SEVERITY_ERROR;
     }
     return result;
 }

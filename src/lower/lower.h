@@ -37,11 +37,6 @@ typedef struct LowerRequest {
     CustomOperators custom;
 } LowerRequest;
 
-typedef struct Diagnostic {
-    tallow_diagnostic info;
-    tallow_status status; // of an error
-} Diagnostic;
-
 typedef struct NamedValue {
     const char *name;
     Value value; // poison if unknown
@@ -59,8 +54,8 @@ typedef struct Lowered {
     LIST(const char *) input_names; // of the graph's inputs
     LIST(NamedValue) values;        // of the main graph, each after those it is computed from
     LIST(NamedValue) outputs;
-    LIST(NodeResult) results;     // those that are known, in the same order
-    LIST(Diagnostic) diagnostics; // one for each root fault
+    LIST(NodeResult) results;            // those that are known, in the same order
+    LIST(tallow_diagnostic) diagnostics; // one for each root fault
     bool has_error;
     // Something needs an example run that was not given, such as an input's rank or an axis. The
     // shapes that could be inferred are still there. `undecided_reason` says what, and at which

@@ -116,6 +116,12 @@ static bool locate(Reader *reader, const char *tensor, const char *location, cha
 
 Span onnx_map_external(Reader *reader, const char *tensor, const char *location) {
     char real_path[PATH_MAX];
+    if (strcmp(reader->wire.subject, "tensor") == 0) {
+        wire_fail(&reader->wire, TALLOW_ERROR_FILE,
+                  "the tensor has its data in \"%s\"; only a model may have external data",
+                  location);
+        return (Span){0};
+    }
     if (!reader->path) {
         wire_fail(&reader->wire, TALLOW_ERROR_FILE,
                   "tensor \"%s\" has external data in \"%s\"; open the model by its path, not as "

@@ -67,7 +67,8 @@ const char *read_onnx_name(Reader *reader, Field field) {
     const char *name = wire_string(&reader->wire, field, reader->arena);
     if (strlen(name) != field.payload.size) {
         wire_fail(&reader->wire, TALLOW_ERROR_MODEL,
-                  "not a valid ONNX model: the name that starts \"%s\" holds a zero byte", name);
+                  "not a valid ONNX %s: the name that starts \"%s\" holds a zero byte",
+                  reader->wire.subject, name);
     }
     return name;
 }

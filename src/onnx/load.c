@@ -1,4 +1,4 @@
-// Loading a model from a path or from bytes.
+// Loading a model from a path or from bytes, and a lone tensor from bytes.
 #include "onnx/reader.h"
 
 static void read_source(Reader *reader, Span bytes) {
@@ -18,7 +18,7 @@ static void read_source(Reader *reader, Span bytes) {
 bool onnx_load(Arena *arena, BlobStore *blobs, tallow_source source, OnnxModel *model,
                Error *error) {
     Reader reader = {
-        .wire = {.error = error},
+        .wire = {.error = error, .subject = "model"},
         .arena = arena,
         .blobs = blobs,
         .model = model,
@@ -38,4 +38,22 @@ bool onnx_load(Arena *arena, BlobStore *blobs, tallow_source source, OnnxModel *
         error_prepend(error, "\"%s\": ", source.path);
     }
     return !reader.wire.failed;
+}
+
+bool onnx_load_tensor(Arena *arena, BlobStore *blobs, const void *bytes, size_t size,
+                      OnnxModel *model, OnnxTensor *tensor, Error *error) {
+    Span file = {bytes, size};
+    Reader reader = {
+        .wire = {.file = file, .error = error, .subject = "tensor"},
+        .arena = arena,
+        .blobs = blobs,
+        .model = model,
+    };
+    *tensor = read_onnx_tensor(&reader, file);
+    if (reader.wire.failed) {
+        error->status = TALLOW_ERROR_INPUT;
+        return false;
+    }
+    return !tensor->unsupported || FAIL(error, TALLOW_ERROR_UNSUPPORTED,
+                                        "this is %s, which is not supported", tensor->unsupported);
 }

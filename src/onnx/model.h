@@ -133,6 +133,10 @@ typedef struct OnnxModel {
 bool onnx_load(Arena *arena, BlobStore *blobs, tallow_source source, OnnxModel *model,
                Error *error);
 
+// The same for the bytes of one TensorProto. `model` only lends its scratch memory.
+bool onnx_load_tensor(Arena *arena, BlobStore *blobs, const void *bytes, size_t size,
+                      OnnxModel *model, OnnxTensor *tensor, Error *error);
+
 // Unmaps the model's files. To be called after a failed load too; harmless when repeated.
 void onnx_close_files(OnnxModel *model);
 

@@ -32,7 +32,7 @@ static size_t position(const Wire *wire, Span span) {
 }
 
 static void fail_malformed(Wire *wire, Span span, const char *what) {
-    wire_fail(wire, TALLOW_ERROR_MODEL, "not a valid ONNX model: %s at byte %zu", what,
+    wire_fail(wire, TALLOW_ERROR_MODEL, "not a valid ONNX %s: %s at byte %zu", wire->subject, what,
               position(wire, span));
 }
 

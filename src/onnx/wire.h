@@ -13,7 +13,8 @@ typedef struct Span {
 } Span;
 
 typedef struct Wire {
-    Span file; // the whole of it, for positions in messages
+    Span file;           // the whole of it, for positions in messages
+    const char *subject; // what it should be: "model" or "tensor"
     Error *error;
     bool failed;
 } Wire;

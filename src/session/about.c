@@ -1,5 +1,5 @@
-// Passes on what a model's file says of itself.
-#include "session/session.h"
+// Passes on what a model's file says of itself, and what is inferred of its inputs and outputs.
+#include "session/summary.h"
 
 static tallow_value_info describe_declared(Arena *arena, const OnnxValueInfo *declared) {
     tallow_size *sizes = NEW_ARRAY(arena, tallow_size, max_i64(declared->rank, 0));
@@ -26,10 +26,9 @@ static const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
-void session_describe_file(tallow_session *session) {
-    const OnnxModel *model = &session->model;
+tallow_about describe_file(Arena *arena, const OnnxModel *model) {
     const OnnxGraph *graph = &model->graph;
-    session->about = (tallow_about){
+    return (tallow_about){
         .producer = or_empty(model->producer),
         .domain = or_empty(model->domain),
         .description = or_empty(model->description),
@@ -38,15 +37,48 @@ void session_describe_file(tallow_session *session) {
         .version = model->version,
         .properties = model->properties.items,
         .property_count = (size_t)model->properties.count,
-        .inputs = describe_each(&session->arena, graph->inputs.items, graph->inputs.count),
+        .inputs = describe_each(arena, graph->inputs.items, graph->inputs.count),
         .input_count = (size_t)graph->inputs.count,
-        .outputs = describe_each(&session->arena, graph->outputs.items, graph->outputs.count),
+        .outputs = describe_each(arena, graph->outputs.items, graph->outputs.count),
         .output_count = (size_t)graph->outputs.count,
         .data_files = model->data_files.items,
         .data_file_count = (size_t)model->data_files.count,
     };
 }
 
-const tallow_about *tallow_session_about(const tallow_session *session) {
-    return session ? &session->about : NULL;
+// A value that could not be inferred still has its declared type.
+static tallow_value_info describe(Arena *arena, const OnnxValueInfo *declared, Value value) {
+    tallow_value_info info = describe_value(arena, declared->name, value);
+    if (info.dtype == TALLOW_UNDEFINED) {
+        info.dtype = declared->dtype;
+        describe_nesting(&info, declared->nesting);
+    }
+    return info;
+}
+
+ValueInfos describe_inputs(Arena *arena, const OnnxGraph *graph, const Lowered *lowered) {
+    // The inputs are bound before anything else.
+    Table values = {0};
+    for (int i = 0; i < min_i64(graph->inputs.count, lowered->values.count); i++) {
+        const NamedValue *named = &lowered->values.items[i];
+        *table_place_name(arena, &values, named->name) = (void *)named->value;
+    }
+    ValueInfos inputs = {0};
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const OnnxValueInfo *input = &graph->inputs.items[i];
+        if (!input->has_initializer) {
+            LIST_PUSH(arena, &inputs,
+                      describe(arena, input, table_find_name(&values, input->name)));
+        }
+    }
+    return inputs;
+}
+
+ValueInfos describe_outputs(Arena *arena, const OnnxGraph *graph, const Lowered *lowered) {
+    ValueInfos outputs = {0};
+    for (int i = 0; i < graph->outputs.count; i++) {
+        Value value = lowered->outputs.items[i].value;
+        LIST_PUSH(arena, &outputs, describe(arena, &graph->outputs.items[i], value));
+    }
+    return outputs;
 }

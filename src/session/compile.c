@@ -40,14 +40,13 @@ static Lowered *lower(const Compilation *compilation, LowerRequest request, Ir *
 static bool fail_with_diagnostics(const Lowered *lowered, bool has_inputs, Error *error) {
     bool first = true;
     for (int i = 0; i < lowered->diagnostics.count; i++) {
-        const Diagnostic *diagnostic = &lowered->diagnostics.items[i];
-        const tallow_diagnostic *info = &diagnostic->info;
+        const tallow_diagnostic *info = &lowered->diagnostics.items[i];
         if (info->severity != TALLOW_SEVERITY_ERROR) {
             continue;
         }
         if (first) {
-            bool inputs = has_inputs && diagnostic->status == TALLOW_ERROR_MODEL;
-            error_set(error, inputs ? TALLOW_ERROR_INPUT : diagnostic->status, "%s", "");
+            bool inputs = has_inputs && info->status == TALLOW_ERROR_MODEL;
+            error_set(error, inputs ? TALLOW_ERROR_INPUT : info->status, "%s", "");
         }
         error_append(error, "%s", first ? "" : "\n");
         if (*info->op) {
@@ -101,41 +100,6 @@ static void plan_variant(const Compilation *compilation, Ir *ir, const Lowered *
     variant->sym_count = sym_table_count(ir->syms);
 }
 
-// A value that could not be inferred still has its declared type.
-static tallow_value_info describe(Arena *arena, const OnnxValueInfo *declared, Value value) {
-    tallow_value_info info = describe_value(arena, declared->name, value);
-    if (info.dtype == TALLOW_UNDEFINED) {
-        info.dtype = declared->dtype;
-        describe_nesting(&info, declared->nesting);
-    }
-    return info;
-}
-
-static void describe_interface(const Compilation *compilation, const Lowered *lowered) {
-    tallow_session *session = compilation->session;
-    Arena *arena = &session->arena;
-    const OnnxGraph *graph = &session->model.graph;
-    Table values = {0};
-    for (int i = 0; i < lowered->values.count; i++) {
-        const NamedValue *named = &lowered->values.items[i];
-        if (table_find_name(&session->inputs_by_name, named->name)) {
-            *table_place_name(&compilation->variant->arena, &values, named->name) =
-                (void *)named->value;
-        }
-    }
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const OnnxValueInfo *input = &graph->inputs.items[i];
-        if (!input->has_initializer) {
-            Value value = table_find_name(&values, input->name);
-            LIST_PUSH(arena, &session->inputs, describe(arena, input, value));
-        }
-    }
-    for (int i = 0; i < graph->outputs.count; i++) {
-        Value value = lowered->outputs.items[i].value;
-        LIST_PUSH(arena, &session->outputs, describe(arena, &graph->outputs.items[i], value));
-    }
-}
-
 static bool compile_declared(void *context, Error *error) {
     const Compilation *compilation = context;
     Ir *ir = NULL;
@@ -148,7 +112,9 @@ static bool compile_declared(void *context, Error *error) {
         }
         lowered = split;
     }
-    describe_interface(compilation, lowered);
+    tallow_session *session = compilation->session;
+    session->inputs = describe_inputs(&session->arena, &session->model.graph, lowered);
+    session->outputs = describe_outputs(&session->arena, &session->model.graph, lowered);
     if (!lowered->undecided && !lowered->prefers_example) {
         plan_variant(compilation, ir, lowered);
     }

@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "session/session.h"
+#include "session/wiring.h"
+#include "session/work.h"
 
 struct tallow_profile {
     Arena arena;
@@ -10,30 +11,8 @@ struct tallow_profile {
     const char *device;
     size_t constant_bytes;
     size_t working_bytes;
+    Wiring wiring; // while the steps are added
 };
-
-static double multiply_adds(const Call *call) {
-    const Array *inputs = call->inputs;
-    const Array *output = &call->outputs[0];
-    switch (call->node->primitive) {
-    case PRIMITIVE_MATMUL:
-    case PRIMITIVE_INTEGER_MATMUL:
-    case PRIMITIVE_NARROW_MATMUL:
-        return (double)array_count(output) * (double)inputs[0].sizes[inputs[0].rank - 1];
-    case PRIMITIVE_CONV:
-    case PRIMITIVE_INTEGER_CONV:
-        return (double)array_count(output) * (double)array_span(&inputs[1], 1, inputs[1].rank);
-    case PRIMITIVE_ATTENTION: {
-        int last = output->rank - 1;
-        return (double)array_span(output, 0, last) * (double)inputs[1].sizes[last - 1] *
-               (double)(inputs[1].sizes[last] + output->sizes[last]);
-    }
-    case PRIMITIVE_RECURRENT:
-        return (double)array_count(&inputs[RECURRENT_X]) * (double)output->sizes[output->rank - 1];
-    default:
-        return 0;
-    }
-}
 
 static const char *type_text(Arena *arena, const Array *array) {
     Text text = {.arena = arena};
@@ -80,7 +59,10 @@ static void add_step(void *context, const Launch *launch, const StepCost *cost) 
         .uploaded = cost->uploaded,
         .downloaded = cost->downloaded,
         .seconds = cost->seconds,
-        .flops = 2 * multiply_adds(&launch->call) * (double)cost->calls};
+        .flops = flops_of_call(&launch->call) * (double)cost->calls,
+        .calls = cost->calls,
+        .deferred = launch_is_deferred(launch)};
+    wire_step(&profile->wiring, launch->step, (size_t)profile->steps.count, &step);
     LIST_PUSH(arena, &profile->steps, step);
 }
 
@@ -102,7 +84,9 @@ static void add_transfer(tallow_profile *profile, const Transfer *transfer) {
                                            : "the tensor is on the host",
                              .uploaded = transfer->direction == UPLOAD ? size : 0,
                              .downloaded = transfer->direction == DOWNLOAD ? size : 0,
-                             .seconds = transfer->seconds};
+                             .seconds = transfer->seconds,
+                             .calls = 1};
+    wire_transfer(&profile->wiring, transfer, (size_t)profile->steps.count, &step);
     LIST_PUSH(arena, &profile->steps, step);
 }
 
@@ -115,6 +99,8 @@ static void inspect(void *context, const Runner *runner) {
          i++) {
         profile->working_bytes += runner->staged[i].size;
     }
+    profile->wiring = (Wiring){
+        .arena = &profile->arena, .variant = runner->variant, .is_staged = runner->staged != NULL};
     int next = 0;
     while (next < runner->transfer_count && runner->transfers[next].is_input) {
         add_transfer(profile, &runner->transfers[next++]);
@@ -173,6 +159,7 @@ tallow_status tallow_session_profile(tallow_session *session, const tallow_feed 
 
 void tallow_profile_release(tallow_profile *profile) {
     if (profile) {
+        arena_release(&profile->wiring.scratch);
         arena_release(&profile->arena);
         memory_free(profile);
     }

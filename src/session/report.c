@@ -1,12 +1,13 @@
 // Shape inference as a feature: the model is lowered, and only what was learned is kept.
 #include "base/memory.h"
-#include "session/api.h"
+#include "session/summary.h"
 #include "session/tensor.h"
 
 struct tallow_report {
     Arena arena;
     LIST(tallow_value_info) values;
     LIST(tallow_diagnostic) diagnostics;
+    tallow_summary summary;
 };
 
 typedef struct Inference {
@@ -43,7 +44,9 @@ static bool infer(void *context, Error *error) {
         input.array.dtype = TALLOW_UNDEFINED;
         LIST_PUSH(arena, &given, input);
     }
-    if (!onnx_load(arena, &inference->blobs, inference->source, &inference->model, error)) {
+    // The summary points into the model.
+    if (!onnx_load(&report->arena, &inference->blobs, inference->source, &inference->model,
+                   error)) {
         return false;
     }
     // Reported shapes must hold for all inputs, so nothing is assumed.
@@ -60,8 +63,9 @@ static bool infer(void *context, Error *error) {
                   describe_value(&report->arena, named->name, named->value));
     }
     for (int i = 0; i < lowered->diagnostics.count; i++) {
-        add_diagnostic(report, lowered->diagnostics.items[i].info);
+        add_diagnostic(report, lowered->diagnostics.items[i]);
     }
+    report->summary = summarize_model(&report->arena, &inference->model, lowered);
     return true;
 }
 
@@ -119,4 +123,8 @@ size_t tallow_report_diagnostic_count(const tallow_report *report) {
 const tallow_diagnostic *tallow_report_diagnostic(const tallow_report *report, size_t index) {
     return index < tallow_report_diagnostic_count(report) ? &report->diagnostics.items[index]
                                                           : NULL;
+}
+
+const tallow_summary *tallow_report_summary(const tallow_report *report) {
+    return report ? &report->summary : NULL;
 }

@@ -23,7 +23,7 @@ static bool open_guarded(void *context, Error *error) {
         OnnxValueInfo *input = &graph->inputs.items[i];
         *table_place_name(&session->arena, &session->inputs_by_name, input->name) = input;
     }
-    session_describe_file(session);
+    session->about = describe_file(&session->arena, &session->model);
     return session_compile_declared(session, error);
 }
 
@@ -93,4 +93,8 @@ const char *tallow_session_device(const tallow_session *session) {
 
 const char *tallow_session_device_reason(const tallow_session *session) {
     return session ? session->open.reason : NULL;
+}
+
+const tallow_about *tallow_session_about(const tallow_session *session) {
+    return session ? &session->about : NULL;
 }

@@ -17,6 +17,7 @@
 #include "session/api.h"
 #include "session/devices.h"
 #include "session/pairing.h"
+#include "session/summary.h"
 #include "session/tensor.h"
 
 // Inputs that fit none of this many variants get one that lasts for their run alone.
@@ -88,8 +89,8 @@ struct tallow_session {
     OnnxModel model;
     tallow_options options;
     OpenDevice open;
-    LIST(tallow_value_info) inputs;
-    LIST(tallow_value_info) outputs;
+    ValueInfos inputs;
+    ValueInfos outputs;
     tallow_about about;
     Table inputs_by_name; // to OnnxValueInfo
 
@@ -102,9 +103,6 @@ struct tallow_session {
     Workspace *idle;
     atomic_uint_fast64_t run_count;
 };
-
-// Fills in session->about, under an arena guard.
-void session_describe_file(tallow_session *session);
 
 // Compiles the model as it is declared, describes its inputs and outputs, and adds a variant unless
 // an example is needed.

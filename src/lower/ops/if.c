@@ -27,8 +27,8 @@ static void inline_branch(Lowering *l, int which) {
     }
 }
 
-static bool is_model_fault(const Diagnostic *diagnostic) {
-    return diagnostic->info.severity == TALLOW_SEVERITY_ERROR &&
+static bool is_model_fault(const tallow_diagnostic *diagnostic) {
+    return diagnostic->severity == TALLOW_SEVERITY_ERROR &&
            diagnostic->status != TALLOW_ERROR_UNSUPPORTED;
 }
 
@@ -42,7 +42,7 @@ static Branch lower_branch(Lowering *l, int which) {
     branch.end_diagnostic = result->diagnostics.count;
     for (int i = branch.first_diagnostic; i < branch.end_diagnostic && !branch.fault; i++) {
         if (is_model_fault(&result->diagnostics.items[i])) {
-            branch.fault = diagnostic_text(ir->arena, &result->diagnostics.items[i].info);
+            branch.fault = diagnostic_text(ir->arena, &result->diagnostics.items[i]);
         }
     }
     return branch;
@@ -50,10 +50,10 @@ static Branch lower_branch(Lowering *l, int which) {
 
 // The model can still run as long as it takes the other branch, whose outputs then give the types.
 static void excuse_branch(Lowering *l, Branch *branch, const Branch *other) {
-    Diagnostic *diagnostics = l->scope->driver->result->diagnostics.items;
+    tallow_diagnostic *diagnostics = l->scope->driver->result->diagnostics.items;
     for (int i = branch->first_diagnostic; i < branch->end_diagnostic; i++) {
         if (is_model_fault(&diagnostics[i])) {
-            diagnostics[i].info.severity = TALLOW_SEVERITY_WARNING;
+            diagnostics[i].severity = TALLOW_SEVERITY_WARNING;
         }
     }
     ir_begin_graph(l->ir);

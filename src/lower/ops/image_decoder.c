@@ -24,7 +24,7 @@ static void lower_image_decoder(Lowering *l) {
     Value y = host_value(ir, (HostOperation){"decode picture", host_decode_picture, NULL},
                          l->inputs, 1, TALLOW_UINT8, SHAPE(NULL, NULL, colours));
     if (format == FORMAT_BGR) {
-        y = ir_slice(ir, y, CHANNEL_AXIS, ir_int(ir, BLUE), colours, ir_int(ir, -1));
+        y = ir_slice(ir, y, CHANNEL_AXIS, ir_int(ir, TALLOW_BLUE), colours, ir_int(ir, -1));
     }
     output(l, 0, format == FORMAT_GRAYSCALE ? luma_of(ir, y) : y);
 }
