@@ -36,6 +36,7 @@ EXAMPLES ?= 1000
 BUILD_PACKAGES := cmake ninja-build libpng-dev libjpeg-dev libpcre2-dev libcmocka-dev \
 	libzstd-dev python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy
+TEST_PACKAGES := fish graphviz groff-base zsh
 DEB_PACKAGES := dpkg-dev file
 
 SANITIZE_BUILD := $(BUILD)/sanitize
@@ -52,6 +53,7 @@ configure = cmake -G Ninja -S . -B $(1) --log-level=WARNING -DTALLOW_COMMAND=ON 
 
 # $(call run_tests,FOLDER,ENVIRONMENT FOR PYTHON). A GPU that the machine has is left alone.
 define run_tests
+	@tools/install-packages.sh $(TEST_PACKAGES)
 	cmake --build $(1) -j $(JOBS)
 	TALLOW_DEVICE=cpu ctest --test-dir $(1) -j $(JOBS) --output-on-failure
 	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(1))/python $(2) $(VENV_PYTHON) -m pytest -q

@@ -1,4 +1,4 @@
-// A command's arguments. One table of options drives both parsing and help.
+// A command's arguments.
 #pragma once
 
 #include "common.h"
@@ -12,24 +12,36 @@ typedef enum OptionGroup {
     OPTIONS_OUTPUT = 16,
     OPTIONS_TIMING = 32,
     OPTIONS_COMPARE = 64,
+    OPTIONS_JSON = 128,
+    OPTIONS_DOT = 256,
 } OptionGroup;
 
 typedef struct NamedShape {
-    char *name;
+    const char *name;
     int rank;
     int64_t sizes[TALLOW_MAX_RANK];
 } NamedShape;
 
+typedef struct Words {
+    const char **items;
+    size_t count;
+} Words;
+
 typedef struct Arguments {
     bool help;
-    const char *model; // NULL if none was given
-    const char **inputs;
-    size_t input_count;
+    // The first operand; NULL if there is none.
+    union {
+        const char *model;
+        const char *topic; // a command or a shell
+    };
+    Words inputs; // the other operands
     tallow_options *session_options;
     PictureOptions picture;
     NamedShape *shapes;
     size_t shape_count;
     const char *output_folder; // NULL to save nothing
+    Words only;                // the outputs that are wanted; none for all
+    const char *trace_path;    // NULL for no trace
     int64_t runs;              // 0 to run for `seconds`
     double seconds;
     int64_t top_steps; // -1 for all steps, in order
@@ -37,11 +49,10 @@ typedef struct Arguments {
     double tolerance;
     int64_t first; // how many drifting values to list; -1 if not given
     bool json;
+    bool dot;
 } Arguments;
 
 // `words[0]` is the command's name and `groups` a set of OptionGroup. Release `arguments` even on
 // failure.
 bool arguments_parse(int count, char **words, unsigned groups, Arguments *arguments);
 void arguments_release(Arguments *arguments);
-
-void arguments_print_options(unsigned groups);

@@ -1,9 +1,10 @@
 // tallow compare
 #include <inttypes.h>
-#include <math.h>
 
 #include "command.h"
 #include "inputs.h"
+#include "model.h"
+#include "progress.h"
 #include "terminal.h"
 
 enum { DEFAULT_SHOWN = 10 };
@@ -32,7 +33,7 @@ static void add_row(Table *table, const tallow_difference *value) {
 // Lists the outputs, or else the first values that drift.
 static void print_values(const tallow_comparison *comparison, bool outputs, int64_t most) {
     Table table = {.alignment = "lrrrll"};
-    table_add(&table, "%s", outputs ? "output" : "first to drift");
+    table_add_headings(&table, outputs ? "output" : "first to drift");
     table_add_headings(&table, "error|largest|differing||node");
     for (size_t i = 0; most > 0 && i < tallow_comparison_count(comparison); i++) {
         const tallow_difference *value = tallow_comparison_get(comparison, i);
@@ -50,6 +51,7 @@ static void print_text(const Sides *sides, const tallow_comparison *comparison, 
     for (size_t i = 0; i < tallow_comparison_count(comparison); i++) {
         drifting += tallow_comparison_get(comparison, i)->drifts != 0;
     }
+    progress_hide();
     printf("candidate  %s\nreference  %s\n\n", tallow_session_device_reason(sides->candidate),
            tallow_session_device_reason(sides->reference));
     if (drifting > 0 && shown > 0) {
@@ -63,59 +65,48 @@ static void print_text(const Sides *sides, const tallow_comparison *comparison, 
 
 // ---- For programs ----
 
-static const char *json_truth(int truth) {
-    return truth ? "true" : "false";
-}
-
-static void print_json_text(const char *key, const char *text) {
-    printf("\"%s\": ", key);
-    terminal_print_json(stdout, text);
-    fputs(", ", stdout);
-}
-
-// JSON has no infinity.
-static void print_json_number(const char *key, double number) {
-    if (isfinite(number)) {
-        printf("\"%s\": %.9g, ", key, number);
-    } else {
-        printf("\"%s\": null, ", key);
-    }
+static void write_difference(Json *json, const tallow_difference *value) {
+    json_open(json, NULL, '{');
+    json_text(json, "name", value->name);
+    json_text(json, "node", value->node);
+    json_text(json, "op", value->op);
+    json_number(json, "error", value->error);
+    json_number(json, "largest", value->largest);
+    json_integer(json, "differing", value->differing);
+    json_integer(json, "elements", value->count);
+    json_truth(json, "shapes_differ", value->shapes_differ);
+    json_truth(json, "is_output", value->is_output);
+    json_truth(json, "drifts", value->drifts);
+    json_close(json, '}');
 }
 
 static void print_json(const Sides *sides, const tallow_comparison *comparison) {
-    printf("{\"agrees\": %s, ", json_truth(tallow_comparison_agrees(comparison)));
-    print_json_number("tolerance", tallow_comparison_tolerance(comparison));
-    print_json_text("candidate_device", tallow_session_device(sides->candidate));
-    print_json_text("reference_device", tallow_session_device(sides->reference));
-    fputs("\"values\": [", stdout);
+    Json json = {.stream = stdout};
+    json_open(&json, NULL, '{');
+    json_truth(&json, "agrees", tallow_comparison_agrees(comparison));
+    json_number(&json, "tolerance", tallow_comparison_tolerance(comparison));
+    json_text(&json, "candidate_device", tallow_session_device(sides->candidate));
+    json_text(&json, "reference_device", tallow_session_device(sides->reference));
+    json_open(&json, "values", '[');
     for (size_t i = 0; i < tallow_comparison_count(comparison); i++) {
-        const tallow_difference *value = tallow_comparison_get(comparison, i);
-        printf("%s\n  {", i > 0 ? "," : "");
-        print_json_text("name", value->name);
-        print_json_text("node", value->node);
-        print_json_text("op", value->op);
-        print_json_number("error", value->error);
-        print_json_number("largest", value->largest);
-        printf("\"differing\": %" PRId64 ", \"elements\": %" PRId64
-               ", \"shapes_differ\": %s, \"is_output\": %s, \"drifts\": %s}",
-               value->differing, value->count, json_truth(value->shapes_differ),
-               json_truth(value->is_output), json_truth(value->drifts));
+        write_difference(&json, tallow_comparison_get(comparison, i));
     }
-    fputs("\n]}\n", stdout);
+    json_close(&json, ']');
+    json_end(&json);
 }
 
 static ExitStatus compare(const Arguments *arguments) {
     Sides sides = {0};
     Inputs inputs = {0};
     tallow_comparison *comparison = NULL;
-    tallow_source source = tallow_from_path(arguments->model);
-    bool done =
-        succeeded(tallow_session_open(source, arguments->session_options, &sides.candidate)) &&
-        succeeded(tallow_session_open(source, arguments->reference_options, &sides.reference)) &&
-        inputs_read(sides.candidate, arguments, &inputs) &&
-        inputs_generate(sides.candidate, arguments, &inputs) &&
-        succeeded(tallow_compare(sides.reference, sides.candidate, inputs.feeds, inputs.count,
-                                 arguments->tolerance, &comparison));
+    bool done = model_open(arguments, arguments->session_options, &sides.candidate) &&
+                model_open(arguments, arguments->reference_options, &sides.reference) &&
+                inputs_gather(sides.candidate, arguments, &inputs);
+    if (done) {
+        progress_show("comparing", 0, 0);
+        done = succeeded(tallow_compare(sides.reference, sides.candidate, inputs.feeds,
+                                        inputs.count, arguments->tolerance, &comparison));
+    }
     if (done && arguments->json) {
         print_json(&sides, comparison);
     } else if (done) {
@@ -131,20 +122,16 @@ static ExitStatus compare(const Arguments *arguments) {
 
 const Command COMPARE_COMMAND = {
     .name = "compare",
-    .summary = "run a model under two settings, and name the first values that drift apart",
+    .summary = "run a model under two settings, and name the values that drift",
     .description =
-        "Runs the model with the given settings, and with the reference's: the CPU, float32 and "
-        "no\n"
-        "optimizer, unless --against changes them. Compares the outputs, and every value that "
-        "both\n"
-        "runs store, by their relative L2 error. The exit status is 3 if an output drifts.\n"
-        "Inputs are given as for `run`, and those left out are made up.\n"
-        "\n"
-        "examples:\n"
-        "  tallow compare model.onnx input.npy --precision fast\n"
-        "  tallow compare model.onnx input.npy --device cuda --json\n"
-        "  tallow compare model.onnx --device cuda --precision fast --against device=cuda\n",
-    .option_groups = OPTIONS_COMPARE | OPTIONS_SHAPE | OPTIONS_PICTURE | OPTIONS_SESSION,
+        "Runs the model with the given settings, and with the reference's: the CPU, float32 and no "
+        "optimizer, unless --against changes them. Compares the outputs, and every value that both "
+        "runs store, by their relative L2 error. The exit status is 3 if an output "
+        "drifts. " MADE_UP_INPUTS,
+    .examples = {"tallow compare model.onnx features.npy --precision fast",
+                 "tallow compare detector.onnx photo.jpg --against isa=portable --json"},
+    .option_groups =
+        OPTIONS_COMPARE | OPTIONS_SHAPE | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION,
     .operands = OPERANDS_MODEL_AND_INPUTS,
     .run = compare,
 };

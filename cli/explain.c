@@ -1,6 +1,9 @@
 // tallow explain
 #include "command.h"
+#include "dot.h"
+#include "model.h"
 #include "profile.h"
+#include "progress.h"
 #include "terminal.h"
 
 // For example "1024 up, 4 down".
@@ -50,21 +53,45 @@ static void print_summary(const tallow_session *session, const tallow_profile *p
     table_print(&table);
 }
 
+static void print_json(const tallow_session *session, const Inputs *inputs,
+                       const tallow_profile *profile) {
+    Json json = {.stream = stdout};
+    json_open(&json, NULL, '{');
+    profile_write_setting(&json, session, inputs);
+    json_integer(&json, "constant_bytes", (int64_t)tallow_profile_constant_bytes(profile));
+    json_integer(&json, "working_bytes", (int64_t)tallow_profile_working_bytes(profile));
+    profile_write_steps(&json, profile, -1);
+    json_end(&json);
+}
+
+// The text shows no times, so one run will do for it.
+static bool measure(tallow_session *session, const Arguments *arguments, const Inputs *inputs,
+                    Profile *profile) {
+    if (arguments->json || arguments->dot) {
+        return profile_typical_run(session, inputs, profile);
+    }
+    progress_show("running", 0, 0);
+    return succeeded(
+        tallow_session_profile(session, inputs->feeds, inputs->count, &profile->steps));
+}
+
 static ExitStatus explain(const Arguments *arguments) {
     tallow_session *session = NULL;
-    tallow_profile *profile = NULL;
+    Profile profile = {0};
     Inputs inputs = {0};
-    tallow_source source = tallow_from_path(arguments->model);
-    bool done = succeeded(tallow_session_open(source, arguments->session_options, &session)) &&
-                inputs_read(session, arguments, &inputs) &&
-                inputs_generate(session, arguments, &inputs) &&
-                succeeded(tallow_session_profile(session, inputs.feeds, inputs.count, &profile));
-    if (done) {
-        print_steps(profile);
+    bool done = model_open(arguments, arguments->session_options, &session) &&
+                inputs_gather(session, arguments, &inputs) &&
+                measure(session, arguments, &inputs, &profile);
+    if (done && arguments->json) {
+        print_json(session, &inputs, profile.steps);
+    } else if (done && arguments->dot) {
+        dot_print(session, &inputs, profile.steps);
+    } else if (done) {
+        print_steps(profile.steps);
         putchar('\n');
-        print_summary(session, profile);
+        print_summary(session, profile.steps);
     }
-    tallow_profile_release(profile);
+    tallow_profile_release(profile.steps);
     inputs_release(&inputs);
     tallow_session_release(session);
     return status_of(done);
@@ -72,16 +99,16 @@ static ExitStatus explain(const Arguments *arguments) {
 
 const Command EXPLAIN_COMMAND = {
     .name = "explain",
-    .summary = "show the optimized plan: kernels, devices, transfers and memory",
+    .summary = "show or draw the optimized plan: kernels, devices and memory",
     .description =
-        "Runs the model once and prints each step that it took: the kernel, the device and why,\n"
-        "the bytes copied to and from a GPU, and the model's nodes. The planned memory follows.\n"
-        "Inputs are given as for `run`, and those left out are made up.\n"
-        "\n"
-        "examples:\n"
-        "  tallow explain model.onnx\n"
-        "  tallow explain detector.onnx --shape input=1x3x480x640 --device cuda\n",
-    .option_groups = OPTIONS_SHAPE | OPTIONS_PICTURE | OPTIONS_SESSION,
+        "Runs the model and prints each step that it took: the kernel, the device and why, the "
+        "bytes copied to and from a GPU, and the model's nodes. The planned memory "
+        "follows. " MADE_UP_INPUTS "\n"
+        "With --dot, each kernel is a box with the nodes fused in it, its result and its time. "
+        "The slower it is, the stronger its colour.",
+    .examples = {"tallow explain model.onnx",
+                 "tallow explain detector.onnx photo.jpg --dot | dot -Tsvg > plan.svg"},
+    .option_groups = OPTIONS_SHAPE | OPTIONS_DOT | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION,
     .operands = OPERANDS_MODEL_AND_INPUTS,
     .run = explain,
 };

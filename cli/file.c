@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 bool bytes_start_with(Bytes bytes, const char *prefix) {
     return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
@@ -23,12 +23,22 @@ uint32_t bytes_integer(Bytes bytes, size_t offset, size_t width, bool big_endian
     return value;
 }
 
-bool file_read(const char *path, File *file) {
-    *file = (File){.path = path};
-    FILE *stream = fopen(path, "rb");
-    if (!stream) {
-        return FAIL("cannot read %s: %s", path, strerror(errno));
+// Mapping saves a copy, and costs more than it saves for a small file.
+static bool try_to_map(FILE *stream, File *file) {
+    enum { SMALLEST_MAPPED = 1 << 20 };
+    struct stat status;
+    if (fstat(fileno(stream), &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size < SMALLEST_MAPPED) {
+        return false;
     }
+    size_t size = (size_t)status.st_size;
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fileno(stream), 0);
+    file->is_mapped = data != MAP_FAILED;
+    file->bytes = file->is_mapped ? (Bytes){data, size} : (Bytes){0};
+    return file->is_mapped;
+}
+
+static bool read_to_end(FILE *stream, File *file) {
     uint8_t *data = NULL;
     size_t size = 0;
     size_t capacity = 0;
@@ -38,48 +48,24 @@ bool file_read(const char *path, File *file) {
         size += fread(data + size, 1, capacity - size, stream);
     }
     file->bytes = (Bytes){data, size};
-    bool complete = !ferror(stream) || FAIL("cannot read %s: %s", path, strerror(errno));
-    fclose(stream);
+    return !ferror(stream);
+}
+
+bool file_read(const char *path, File *file) {
+    *file = (File){.path = path};
+    FILE *stream = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rb");
+    bool complete = (stream && (try_to_map(stream, file) || read_to_end(stream, file))) ||
+                    FAIL("cannot read %s: %s", path, strerror(errno));
+    if (stream) {
+        fclose(stream);
+    }
     return complete;
 }
 
 void file_release(File *file) {
-    free((void *)file->bytes.data);
-}
-
-static bool write_all(int descriptor, Bytes bytes) {
-    for (size_t done = 0; done < bytes.size;) {
-        ssize_t written = write(descriptor, bytes.data + done, bytes.size - done);
-        if (written < 0) {
-            return false;
-        }
-        done += (size_t)written;
+    if (file->is_mapped) {
+        munmap((void *)file->bytes.data, file->bytes.size);
+    } else {
+        free((void *)file->bytes.data);
     }
-    return true;
-}
-
-// The permissions that fopen would give a new file; mkstemp keeps its files private.
-static mode_t default_permissions(void) {
-    mode_t mask = umask(0);
-    umask(mask);
-    return DEFFILEMODE & ~mask;
-}
-
-bool file_write(const char *path, Bytes head, Bytes body) {
-    char *temporary = text_format("%s.XXXXXX", path);
-    int descriptor = mkstemp(temporary);
-    bool written = descriptor >= 0 && write_all(descriptor, head) && write_all(descriptor, body) &&
-                   fchmod(descriptor, default_permissions()) == 0 && fsync(descriptor) == 0 &&
-                   rename(temporary, path) == 0;
-    if (!written) {
-        print_error("cannot write %s: %s", path, strerror(errno));
-    }
-    if (descriptor >= 0) {
-        close(descriptor);
-        if (!written) {
-            unlink(temporary);
-        }
-    }
-    free(temporary);
-    return written;
 }

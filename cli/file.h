@@ -1,4 +1,4 @@
-// Reading and writing whole files.
+// Reading whole files.
 #pragma once
 
 #include "common.h"
@@ -16,12 +16,9 @@ uint32_t bytes_integer(Bytes bytes, size_t offset, size_t width, bool big_endian
 typedef struct File {
     const char *path;
     Bytes bytes;
+    bool is_mapped;
 } File;
 
-// Reads a file or a pipe to its end. Release `file` even on failure.
+// Reads a file, a pipe or "-" to its end. Release `file` even on failure.
 bool file_read(const char *path, File *file);
 void file_release(File *file);
-
-// Writes `head` and then `body` to `path`. A reader sees the old file or the whole new one, and a
-// link at `path` is replaced, not followed.
-bool file_write(const char *path, Bytes head, Bytes body);

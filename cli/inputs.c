@@ -2,28 +2,36 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "listing.h"
+#include "model.h"
 #include "npy.h"
 #include "numbers.h"
 #include "objects.h"
 
+// A weight that may be overridden is not among the session's inputs. NULL if there is no such name.
 static const tallow_value_info *find_input(const tallow_session *session, const char *name) {
     for (size_t i = 0; i < tallow_session_input_count(session); i++) {
         if (strcmp(tallow_session_input(session, i)->name, name) == 0) {
             return tallow_session_input(session, i);
         }
     }
+    Values declared = declared_inputs(tallow_session_about(session));
+    int64_t found = values_find(declared, name);
+    return found < 0 ? NULL : &declared.items[found];
+}
+
+const tallow_tensor *inputs_find(const Inputs *inputs, const char *name) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (strcmp(inputs->feeds[i].name, name) == 0) {
+            return inputs->feeds[i].tensor;
+        }
+    }
     return NULL;
 }
 
 static bool is_fed(const Inputs *inputs, const char *name) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        if (strcmp(inputs->feeds[i].name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return inputs_find(inputs, name) != NULL;
 }
 
 static const tallow_value_info *first_missing(const tallow_session *session, const Inputs *inputs) {
@@ -39,30 +47,15 @@ static const tallow_value_info *first_missing(const tallow_session *session, con
 static tallow_tensor **add_feed(Inputs *inputs, const char *name) {
     inputs->feeds = reallocate(inputs->feeds, inputs->count + 1, sizeof *inputs->feeds);
     tallow_feed *feed = &inputs->feeds[inputs->count++];
-    *feed = (tallow_feed){.name = text_format("%s", name)};
+    *feed = (tallow_feed){.name = name};
     return &feed->tensor;
 }
 
 void inputs_release(Inputs *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
-        free((void *)inputs->feeds[i].name);
         tallow_tensor_release(inputs->feeds[i].tensor);
     }
     free(inputs->feeds);
-}
-
-// Prints "`problem` "`subject`"" and what the model's inputs are. Returns false.
-static bool fail_listing_inputs(const tallow_session *session, const char *problem,
-                                const char *subject) {
-    char *list = text_format("%s", tallow_session_input_count(session) > 0 ? "" : " none");
-    for (size_t i = 0; i < tallow_session_input_count(session); i++) {
-        char *description = describe_value(tallow_session_input(session, i));
-        text_append(&list, "\n\"%s\"  %s", tallow_session_input(session, i)->name, description);
-        free(description);
-    }
-    print_error("%s \"%s\"; the model's inputs are:%s", problem, subject, list);
-    free(list);
-    return false;
 }
 
 // ---- From files ----
@@ -93,56 +86,63 @@ static bool decode(const File *file, const tallow_value_info *input, const Pictu
         return FAIL("%s is a zip archive, such as a .npz; unzip it and give its .npy files",
                     file->path);
     }
-    return FAIL("%s %s a .npy, PNG or JPEG file", file->path,
+    return FAIL("%s %s a .npy, .pb, PNG or JPEG file", file->path,
                 file->bytes.size == 0 ? "is empty, but expected" : "is not");
 }
 
-static bool read_input(const tallow_session *session, const char *name, const char *path,
-                       const PictureOptions *options, Inputs *inputs) {
-    // Any other name may be that of a weight to override; the run will say if it is not.
-    const tallow_value_info unknown = {.name = name, .rank = -1};
-    const tallow_value_info *input = find_input(session, name);
+// A TensorProto has no magic number, but starts with its sizes, or as a scalar with its type.
+static bool is_proto(const File *file) {
+    enum { SIZES_TAG = 0x08, TYPE_TAG = 0x10 };
+    if (npy_recognize(file->bytes) || picture_recognize(file->bytes) || file->bytes.size == 0) {
+        return false;
+    }
+    return strcasecmp(file->path + stem_length(file->path), ".pb") == 0 ||
+           file->bytes.data[0] == SIZES_TAG || file->bytes.data[0] == TYPE_TAG;
+}
+
+// NULL if none is left. `inner_name` is the one in the file, or "".
+static const tallow_value_info *choose_input(const tallow_session *session, const Source *source,
+                                             const char *inner_name, const Inputs *inputs) {
+    const tallow_value_info *input = source->is_named ? NULL : find_input(session, inner_name);
+    if (!input) {
+        input = source->input ? find_input(session, source->input) : first_missing(session, inputs);
+    }
+    if (!input) {
+        char *problem = text_format("no input is left for \"%s\"", source->path);
+        values_fail(declared_inputs(tallow_session_about(session)), problem);
+        free(problem);
+    }
+    return input;
+}
+
+static bool read_proto(const tallow_session *session, const Source *source, const File *file,
+                       Inputs *inputs) {
+    const char *name = NULL;
+    tallow_tensor *tensor = NULL;
+    if (tallow_tensor_from_proto(file->bytes.data, file->bytes.size, &name, &tensor) != TALLOW_OK) {
+        return FAIL("%s: %s", file->path, tallow_last_error());
+    }
+    const tallow_value_info *input = choose_input(session, source, name, inputs);
+    if (!input) {
+        tallow_tensor_release(tensor);
+        return false;
+    }
+    *add_feed(inputs, input->name) = tensor;
+    return true;
+}
+
+static bool read_source(const tallow_session *session, const Source *source,
+                        const PictureOptions *options, Inputs *inputs) {
     File file;
-    bool read = file_read(path, &file) &&
-                decode(&file, input ? input : &unknown, options, add_feed(inputs, name));
+    bool read = file_read(source->path, &file);
+    if (read && is_proto(&file)) {
+        read = read_proto(session, source, &file, inputs);
+    } else if (read) {
+        const tallow_value_info *input = choose_input(session, source, "", inputs);
+        read = input && decode(&file, input, options, add_feed(inputs, input->name));
+    }
     file_release(&file);
     return read;
-}
-
-// The '=' between an operand's name and its path, or NULL if it is all path. Both may hold a '='.
-static const char *find_separator(const tallow_session *session, const char *operand) {
-    const char *separator = NULL;
-    for (size_t i = 0; i < tallow_session_input_count(session); i++) {
-        const char *name = tallow_session_input(session, i)->name;
-        size_t length = strlen(name);
-        bool matches = strncmp(operand, name, length) == 0 && operand[length] == '=';
-        if (matches && (!separator || operand + length > separator)) {
-            separator = operand + length;
-        }
-    }
-    return separator || access(operand, F_OK) == 0 ? separator : strchr(operand, '=');
-}
-
-static bool read_if_named(const tallow_session *session, const char *operand,
-                          const PictureOptions *options, Inputs *inputs) {
-    const char *separator = find_separator(session, operand);
-    if (!separator) {
-        return true;
-    }
-    char *name = text_format("%.*s", (int)(separator - operand), operand);
-    bool read = read_input(session, name, separator + 1, options, inputs);
-    free(name);
-    return read;
-}
-
-static bool read_if_unnamed(const tallow_session *session, const char *operand,
-                            const PictureOptions *options, Inputs *inputs) {
-    if (find_separator(session, operand)) {
-        return true;
-    }
-    const tallow_value_info *input = first_missing(session, inputs);
-    return input ? read_input(session, input->name, operand, options, inputs)
-                 : fail_listing_inputs(session, "no input is left for", operand);
 }
 
 // Replaces all the feeds of a sequence input by one, with those as its items.
@@ -153,7 +153,6 @@ static bool join_items(const char *name, Inputs *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
         if (strcmp(inputs->feeds[i].name, name) == 0) {
             items[item_count++] = inputs->feeds[i].tensor;
-            free((void *)inputs->feeds[i].name);
         } else {
             inputs->feeds[kept++] = inputs->feeds[i];
         }
@@ -178,16 +177,20 @@ static bool join_sequences(const tallow_session *session, Inputs *inputs) {
     return joined;
 }
 
-bool inputs_read(const tallow_session *session, const Arguments *arguments, Inputs *inputs) {
-    *inputs = (Inputs){0};
-    bool read = true;
-    for (size_t i = 0; read && i < arguments->input_count; i++) {
-        read = read_if_named(session, arguments->inputs[i], &arguments->picture, inputs);
+bool inputs_read(const Batch *batch, size_t run, const PictureOptions *options, Inputs *inputs) {
+    *inputs = (Inputs){.name = batch_name(batch, run)};
+    Sources sources;
+    bool read = batch_sources(batch, run, &sources);
+    for (size_t i = 0; read && i < sources.count; i++) {
+        const Source *source = &sources.items[i];
+        read = !source->input || read_source(batch->session, source, options, inputs);
     }
-    for (size_t i = 0; read && i < arguments->input_count; i++) {
-        read = read_if_unnamed(session, arguments->inputs[i], &arguments->picture, inputs);
+    for (size_t i = 0; read && i < sources.count; i++) {
+        const Source *source = &sources.items[i];
+        read = source->input || read_source(batch->session, source, options, inputs);
     }
-    return read && join_sequences(session, inputs);
+    sources_release(&sources);
+    return read && join_sequences(batch->session, inputs);
 }
 
 // ---- Made up ----
@@ -204,22 +207,18 @@ static bool generate(const tallow_value_info *input, int rank, const int64_t *si
         !succeeded(tallow_tensor_write(*tensor, &data))) {
         return false;
     }
-    for (int64_t i = 0; i < tallow_tensor_element_count(*tensor); i++) {
-        tallow_element_set(input->dtype, data, i, dtype_is_float(input->dtype) ? erand48(seed) : 1);
+    bool is_float = dtype_is_float(input->dtype);
+    int64_t count = tallow_tensor_element_count(*tensor);
+    for (int64_t i = 0; i < count; i++) {
+        tallow_element_set(input->dtype, data, i, is_float ? erand48(seed) : 1);
     }
     return true;
 }
 
 static bool generate_as_declared(const tallow_value_info *input, Inputs *inputs) {
-    int64_t sizes[TALLOW_MAX_RANK];
-    bool fixed = input->rank >= 0;
-    for (int axis = 0; axis < input->rank; axis++) {
-        int64_t size = input->shape[axis].value;
-        sizes[axis] = axis == 0 && size < 0 ? 1 : size;
-        fixed = fixed && sizes[axis] >= 0;
-    }
-    if (fixed) {
-        return generate(input, input->rank, sizes, inputs);
+    NamedShape shape;
+    if (shape_with_one_batch(input, &shape)) {
+        return generate(input, shape.rank, shape.sizes, inputs);
     }
     char *description = describe_value(input);
     print_error("input \"%s\" is %s; give a file for it, or its sizes as --shape %s=AxBx...",
@@ -228,17 +227,17 @@ static bool generate_as_declared(const tallow_value_info *input, Inputs *inputs)
     return false;
 }
 
-bool inputs_generate(const tallow_session *session, const Arguments *arguments, Inputs *inputs) {
+static bool generate_missing(const tallow_session *session, const Arguments *arguments,
+                             Inputs *inputs) {
     for (size_t i = 0; i < arguments->shape_count; i++) {
         const NamedShape *shape = &arguments->shapes[i];
-        const tallow_value_info *input = find_input(session, shape->name);
-        if (!input) {
-            return fail_listing_inputs(session, "--shape names the unknown input", shape->name);
+        if (!values_require(declared_inputs(tallow_session_about(session)), shape->name)) {
+            return false;
         }
         if (is_fed(inputs, shape->name)) {
             return FAIL("input \"%s\" has a --shape, but is already given", shape->name);
         }
-        if (!generate(input, shape->rank, shape->sizes, inputs)) {
+        if (!generate(find_input(session, shape->name), shape->rank, shape->sizes, inputs)) {
             return false;
         }
     }
@@ -250,4 +249,15 @@ bool inputs_generate(const tallow_session *session, const Arguments *arguments, 
         }
     }
     return true;
+}
+
+bool inputs_gather(const tallow_session *session, const Arguments *arguments, Inputs *inputs) {
+    *inputs = (Inputs){0};
+    Batch batch;
+    bool read = batch_plan(session, arguments, &batch) &&
+                (!batch.leader || FAIL("a folder here must hold the inputs of one run, named after "
+                                       "them; only `tallow run` takes a run from each file")) &&
+                inputs_read(&batch, 0, &arguments->picture, inputs);
+    batch_release(&batch);
+    return read && generate_missing(session, arguments, inputs);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "numbers.h"
+#include "saving.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are copied as little-endian");
 
@@ -200,7 +201,7 @@ static char *format_dict(const tallow_tensor *tensor, const char *code) {
     return dict;
 }
 
-bool npy_write(const char *path, tallow_tensor *tensor) {
+bool npy_stage(const char *path, tallow_tensor *tensor) {
     tallow_dtype dtype = tallow_tensor_dtype(tensor);
     const char *code = code_of(dtype);
     if (!code) {
@@ -219,7 +220,7 @@ bool npy_write(const char *path, tallow_tensor *tensor) {
                              length - 1, dict);
     size_t size = (size_t)tallow_tensor_element_count(tensor) * tallow_dtype_size(dtype);
     bool written =
-        file_write(path, (Bytes){(const uint8_t *)head, (size_t)end}, (Bytes){data, size});
+        saving_stage(path, (Bytes){(const uint8_t *)head, (size_t)end}, (Bytes){data, size});
     free(head);
     free(dict);
     return written;

@@ -10,4 +10,5 @@ bool npy_recognize(Bytes bytes);
 // `expected` decides only between the types that the format cannot tell apart.
 bool npy_read(const File *file, tallow_dtype expected, tallow_tensor **tensor);
 
-bool npy_write(const char *path, tallow_tensor *tensor);
+// As saving_stage().
+bool npy_stage(const char *path, tallow_tensor *tensor);

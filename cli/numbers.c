@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -74,4 +75,32 @@ char *element_text(tallow_dtype dtype, const void *data, int64_t index) {
     }
     double value = tallow_element_get(dtype, data, index);
     return dtype_is_float(dtype) ? text_format("%g", value) : text_format("%.0f", value);
+}
+
+char *element_exact_text(tallow_dtype dtype, const void *data, int64_t index) {
+    if (!dtype_is_float(dtype)) {
+        return element_text(dtype, data, index);
+    }
+    double value = tallow_element_get(dtype, data, index);
+    bool is_double = dtype == TALLOW_FLOAT64;
+    for (int digits = is_double ? DBL_DIG : FLT_DIG;; digits++) {
+        char *text = text_format("%.*g", digits, value);
+        double read = strtod(text, NULL);
+        if ((is_double ? read : (float)read) == value || digits == DBL_DECIMAL_DIG) {
+            return text;
+        }
+        free(text);
+    }
+}
+
+char *amount_text(double amount, const char *unit) {
+    static const char *const PREFIXES[] = {"", "k", "M", "G", "T", "P"};
+    enum { STEP = 1000 };
+    size_t prefix = 0;
+    while (round(amount) >= STEP && prefix + 1 < COUNT_OF(PREFIXES)) {
+        amount /= STEP;
+        prefix++;
+    }
+    return text_format("%.3g%s%s%s", amount, prefix > 0 || unit[0] ? " " : "", PREFIXES[prefix],
+                       unit);
 }

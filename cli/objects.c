@@ -1,7 +1,5 @@
 #include "objects.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,106 +50,101 @@ bool strings_read(const File *file, const tallow_value_info *input, tallow_tenso
 
 // ---- Writing ----
 
-static void write_string(FILE *out, tallow_string string) {
-    fputc('"', out);
-    for (size_t i = 0; i < string.size; i++) {
-        unsigned char byte = (unsigned char)string.bytes[i];
-        if (byte < ' ') {
-            fprintf(out, "\\u%04x", byte);
-        } else {
-            fprintf(out, "%s%c", byte == '"' || byte == '\\' ? "\\" : "", byte);
-        }
-    }
-    fputc('"', out);
-}
-
-static bool write_element(FILE *out, tallow_tensor *tensor, int64_t index) {
+static bool write_element(Json *json, const char *key, tallow_tensor *tensor, int64_t index) {
     tallow_dtype dtype = tallow_tensor_dtype(tensor);
     if (dtype == TALLOW_STRING) {
-        tallow_string string;
+        tallow_string string = {0};
         bool found = succeeded(tallow_tensor_string(tensor, index, &string));
-        write_string(out, string);
+        json_string(json, key, string);
         return found;
     }
     const void *data = NULL;
     if (!succeeded(tallow_tensor_read(tensor, &data))) {
         return false;
     }
-    double number = tallow_element_get(dtype, data, index);
-    char *text = element_text(dtype, data, index);
-    const char *infinity = number < 0 ? "-Infinity" : "Infinity";
-    const char *special = isnan(number) ? "NaN" : infinity;
-    fputs(isfinite(number) ? text : special, out);
-    free(text);
+    json_element(json, key, dtype, data, index);
     return true;
 }
 
 // Writes the axes from `axis` on, starting with the element `*next`.
-static bool write_axes(FILE *out, tallow_tensor *tensor, int axis, int64_t *next) {
+static bool write_axes(Json *json, const char *key, tallow_tensor *tensor, int axis,
+                       int64_t *next) {
     if (axis == tallow_tensor_rank(tensor)) {
-        return write_element(out, tensor, (*next)++);
+        return write_element(json, key, tensor, (*next)++);
     }
     bool written = true;
-    fputc('[', out);
+    json_open(json, key, '[');
     for (int64_t i = 0; written && i < tallow_tensor_shape(tensor)[axis]; i++) {
-        fputs(i > 0 ? ", " : "", out);
-        written = write_axes(out, tensor, axis + 1, next);
+        written = write_axes(json, NULL, tensor, axis + 1, next);
     }
-    fputc(']', out);
+    json_close(json, ']');
     return written;
 }
 
-static bool write_map(FILE *out, const tallow_tensor *map) {
+static bool write_key(Json *json, tallow_tensor *keys, int64_t index) {
+    tallow_dtype dtype = tallow_tensor_dtype(keys);
+    if (dtype == TALLOW_STRING) {
+        tallow_string key = {0};
+        bool found = succeeded(tallow_tensor_string(keys, index, &key));
+        json_key(json, key);
+        return found;
+    }
+    const void *data = NULL;
+    if (!succeeded(tallow_tensor_read(keys, &data))) {
+        return false;
+    }
+    char *text = element_text(dtype, data, index);
+    json_key(json, (tallow_string){text, strlen(text)});
+    free(text);
+    return true;
+}
+
+static bool write_map(Json *json, const char *key, const tallow_tensor *map) {
     tallow_tensor *keys = NULL;
     tallow_tensor *values = NULL;
     bool written = succeeded(tallow_tensor_item(map, 0, &keys)) &&
                    succeeded(tallow_tensor_item(map, 1, &values));
-    const char *quote = tallow_tensor_dtype(keys) == TALLOW_STRING ? "" : "\"";
-    fputc('{', out);
+    json_open(json, key, '{');
     for (int64_t i = 0; written && i < tallow_tensor_element_count(keys); i++) {
-        fprintf(out, "%s%s", i > 0 ? ", " : "", quote);
-        written = write_element(out, keys, i);
-        fprintf(out, "%s: ", quote);
-        written = written && write_element(out, values, i);
+        written = write_key(json, keys, i) && write_element(json, NULL, values, i);
     }
-    fputc('}', out);
+    json_close(json, '}');
     tallow_tensor_release(keys);
     tallow_tensor_release(values);
     return written;
 }
 
-static bool write_value(FILE *out, tallow_tensor *value) {
-    switch (tallow_tensor_kind(value)) {
-    case TALLOW_KIND_TENSOR:
-        return write_axes(out, value, 0, &(int64_t){0});
-    case TALLOW_KIND_MAP:
-        return write_map(out, value);
-    case TALLOW_KIND_ABSENT:
-        fputs("null", out);
-        return true;
-    default:
-        break;
-    }
+static bool write_sequence(Json *json, const char *key, const tallow_tensor *sequence) {
     bool written = true;
-    fputc('[', out);
-    for (size_t i = 0; written && i < tallow_tensor_item_count(value); i++) {
+    json_open(json, key, '[');
+    for (size_t i = 0; written && i < tallow_tensor_item_count(sequence); i++) {
         tallow_tensor *item = NULL;
-        fputs(i > 0 ? ", " : "", out);
-        written = succeeded(tallow_tensor_item(value, i, &item)) && write_value(out, item);
+        written =
+            succeeded(tallow_tensor_item(sequence, i, &item)) && value_write(json, NULL, item);
         tallow_tensor_release(item);
     }
-    fputc(']', out);
+    json_close(json, ']');
     return written;
 }
 
-bool json_format(tallow_tensor *value, char **text) {
-    size_t size = 0;
-    *text = NULL;
-    FILE *out = open_memstream(text, &size);
-    if (!out) {
-        return FAIL("out of memory");
+bool value_write(Json *json, const char *key, tallow_tensor *value) {
+    switch (tallow_tensor_kind(value)) {
+    case TALLOW_KIND_TENSOR:
+        return write_axes(json, key, value, 0, &(int64_t){0});
+    case TALLOW_KIND_MAP:
+        return write_map(json, key, value);
+    case TALLOW_KIND_SEQUENCE:
+        return write_sequence(json, key, value);
+    default:
+        json_null(json, key);
+        return true;
     }
-    bool written = write_value(out, value);
-    bool complete = !ferror(out);
-    return ((fclose(out) == 0 && complete) || FAIL("out of memory")) && written;
+}
+
+bool value_as_json(tallow_tensor *value, JsonText *text) {
+    Json json = {.one_line = true, .lossless = true};
+    json_start_text(&json, text);
+    bool written = value_write(&json, NULL, value);
+    json_finish_text(&json);
+    return written;
 }

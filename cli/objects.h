@@ -2,12 +2,15 @@
 #pragma once
 
 #include "file.h"
+#include "json.h"
 
 bool holds_numbers(const tallow_tensor *tensor);
 
 // A string from each line of the file, along the input's first axis that is not fixed at 1.
 bool strings_read(const File *file, const tallow_value_info *input, tallow_tensor **tensor);
 
-// The value as JSON, with NaN and Infinity as Python writes them. Give the text to free(), even on
-// failure.
-bool json_format(tallow_tensor *value, char **text);
+// Writes any value, with a tensor as nested lists.
+bool value_write(Json *json, const char *key, tallow_tensor *value);
+
+// The same as a lossless document. Give its bytes to free(), even on failure.
+bool value_as_json(tallow_tensor *value, JsonText *text);

@@ -1,11 +1,12 @@
-// The outputs of a run: summarized, and saved.
+// The outputs of a run.
 #pragma once
 
 #include "inputs.h"
 
 typedef struct Outputs {
     const tallow_session *session;
-    tallow_tensor **tensors;
+    tallow_tensor **tensors; // NULL for one that is not wanted
+    char **paths;            // NULL unless they are saved
     size_t count;
 } Outputs;
 
@@ -13,8 +14,12 @@ typedef struct Outputs {
 bool outputs_compute(tallow_session *session, const Inputs *inputs, Outputs *outputs);
 void outputs_release(Outputs *outputs);
 
-// Prints a line for each output: its values if they are few, and otherwise their range.
-bool outputs_print(const Outputs *outputs);
+// Marks them as not saved.
+void outputs_forget_paths(Outputs *outputs);
 
-// Writes each output to a .npy file of its own in `folder`, which is made if it is missing.
-bool outputs_save(const Outputs *outputs, const char *folder);
+// Drops those that are not named, unless none is.
+void outputs_keep_only(Outputs *outputs, Words names);
+
+static inline const char *output_name(const Outputs *outputs, size_t index) {
+    return tallow_session_output(outputs->session, index)->name;
+}

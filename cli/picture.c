@@ -1,7 +1,6 @@
 #include "picture.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define PNG_MAGIC "\x89PNG"
 #define JPEG_MAGIC "\xff\xd8\xff"
@@ -16,20 +15,31 @@ bool picture_check_size(const char *path, int64_t width, int64_t height) {
                 path, width, height, TALLOW_MAX_PIXELS);
 }
 
+static bool describe_pixels(Picture *picture) {
+    const int64_t *shape = tallow_tensor_shape(picture->tensor);
+    void *data = NULL;
+    bool writable = succeeded(tallow_tensor_write(picture->tensor, &data));
+    *picture = (Picture){shape[1], shape[0], data, picture->tensor};
+    return writable;
+}
+
 bool picture_read(const File *file, Picture *picture) {
     *picture = (Picture){0};
-    tallow_tensor *tensor = NULL;
-    const void *data = NULL;
-    if (tallow_tensor_from_picture(file->bytes.data, file->bytes.size, &tensor) != TALLOW_OK) {
+    Bytes bytes = file->bytes;
+    if (tallow_tensor_from_picture(bytes.data, bytes.size, &picture->tensor) != TALLOW_OK) {
         return FAIL("%s: %s", file->path, tallow_last_error());
     }
-    bool read = succeeded(tallow_tensor_read(tensor, &data));
-    if (read) {
-        const int64_t *shape = tallow_tensor_shape(tensor);
-        size_t count = (size_t)(shape[0] * shape[1]);
-        *picture = (Picture){shape[1], shape[0], allocate(count, sizeof(Pixel))};
-        memcpy(picture->pixels, data, count * sizeof(Pixel));
-    }
-    tallow_tensor_release(tensor);
-    return read;
+    return describe_pixels(picture);
+}
+
+bool picture_create(int64_t width, int64_t height, Picture *picture) {
+    *picture = (Picture){0};
+    const int64_t shape[] = {height, width, TALLOW_PIXEL_CHANNELS};
+    return succeeded(
+               tallow_tensor_create(TALLOW_UINT16, COUNT_OF(shape), shape, &picture->tensor)) &&
+           describe_pixels(picture);
+}
+
+void picture_release(Picture *picture) {
+    tallow_tensor_release(picture->tensor);
 }

@@ -7,7 +7,7 @@
 #include "numbers.h"
 #include "resize.h"
 
-enum { LUMA = PICTURE_CHANNELS }; // a channel that is computed from the others
+enum { LUMA = TALLOW_PIXEL_CHANNELS }; // a channel that is computed from the others
 
 // The shapes that a picture can take: [height, width], that with channels, and a batch of one.
 enum { PLAIN_RANK = 2, CHANNELS_RANK = 3, BATCH_RANK = 4 };
@@ -15,15 +15,15 @@ enum { PLAIN_RANK = 2, CHANNELS_RANK = 3, BATCH_RANK = 4 };
 struct ChannelOrder {
     const char *name;
     int count;
-    int sources[PICTURE_CHANNELS];
+    int sources[TALLOW_PIXEL_CHANNELS];
 };
 
 // The first order with each count is the default for it, and the very first for an unknown count.
 static const ChannelOrder ORDERS[] = {
-    {"rgb", 3, {RED, GREEN, BLUE}},
-    {"bgr", 3, {BLUE, GREEN, RED}},
-    {"rgba", 4, {RED, GREEN, BLUE, ALPHA}},
-    {"bgra", 4, {BLUE, GREEN, RED, ALPHA}},
+    {"rgb", 3, {TALLOW_RED, TALLOW_GREEN, TALLOW_BLUE}},
+    {"bgr", 3, {TALLOW_BLUE, TALLOW_GREEN, TALLOW_RED}},
+    {"rgba", 4, {TALLOW_RED, TALLOW_GREEN, TALLOW_BLUE, TALLOW_ALPHA}},
+    {"bgra", 4, {TALLOW_BLUE, TALLOW_GREEN, TALLOW_RED, TALLOW_ALPHA}},
     {"grey", 1, {LUMA}},
     {"gray", 1, {LUMA}},
 };
@@ -124,11 +124,7 @@ static bool fit(const char *path, const tallow_value_info *input, const PictureO
     if (width < 0) {
         width = in_proportion(picture->width, picture->height, height);
     }
-    if (!picture_check_size(path, width, height)) {
-        return false;
-    }
-    picture_resize(picture, width, height);
-    return true;
+    return picture_check_size(path, width, height) && picture_resize(picture, width, height);
 }
 
 static bool create_tensor(const Picture *picture, const Arrangement *arrangement,
@@ -143,15 +139,16 @@ static bool create_tensor(const Picture *picture, const Arrangement *arrangement
 }
 
 // From 0 to 255.
-static double sample_of(const Pixel *pixel, int source) {
+static double sample_of(const tallow_pixel *pixel, int source) {
     // ITU-R BT.601, in thousandths so that a grey pixel keeps its exact value.
     enum { RED_SHARE = 299, GREEN_SHARE = 587, BLUE_SHARE = 114, WHOLE = 1000 };
     const uint16_t *samples = pixel->samples;
     if (source != LUMA) {
-        return (double)samples[source] / SAMPLE_WIDENING;
+        return (double)samples[source] / TALLOW_SAMPLE_WIDENING;
     }
-    int luma = RED_SHARE * samples[RED] + GREEN_SHARE * samples[GREEN] + BLUE_SHARE * samples[BLUE];
-    return (double)luma / (WHOLE * SAMPLE_WIDENING);
+    int luma = RED_SHARE * samples[TALLOW_RED] + GREEN_SHARE * samples[TALLOW_GREEN] +
+               BLUE_SHARE * samples[TALLOW_BLUE];
+    return (double)luma / (WHOLE * TALLOW_SAMPLE_WIDENING);
 }
 
 static double value_for(const ChannelValues *values, int channel, double fallback) {
@@ -177,7 +174,7 @@ static bool fill(const Picture *picture, const Arrangement *arrangement,
             double value = (sample_of(&picture->pixels[i], order->sources[channel]) - mean) * scale;
             int64_t at =
                 arrangement->channels_last ? i * order->count + channel : channel * area + i;
-            if (!tallow_element_set(dtype, data, at, value)) {
+            if (!element_store(dtype, data, at, value)) {
                 return FAIL("a pixel becomes %g, which %s cannot hold; check --mean and --scale",
                             value, tallow_dtype_name(dtype));
             }
@@ -199,6 +196,6 @@ bool picture_tensor_read(const File *file, const tallow_value_info *input,
                 fit(file->path, input, options, arrangement.height_axis, &picture) &&
                 create_tensor(&picture, &arrangement, input->dtype, tensor) &&
                 fill(&picture, &arrangement, options, *tensor);
-    free(picture.pixels);
+    picture_release(&picture);
     return made;
 }

@@ -13,7 +13,7 @@ const ChannelOrder *channel_order_named(const char *name);
 // None, one for all channels, or one for each of the tensor's channels.
 typedef struct ChannelValues {
     int count;
-    double values[PICTURE_CHANNELS];
+    double values[TALLOW_PIXEL_CHANNELS];
 } ChannelValues;
 
 // All zero by default. An element is (sample - mean) * scale, with samples from 0 to 255.

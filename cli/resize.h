@@ -5,4 +5,4 @@
 
 // Stretches the picture with a bilinear filter, widened when shrinking so that every pixel counts.
 // The new size has passed picture_check_size().
-void picture_resize(Picture *picture, int64_t width, int64_t height);
+bool picture_resize(Picture *picture, int64_t width, int64_t height);

@@ -1,10 +1,9 @@
 // tallow shapes
-#include <stdlib.h>
-
 #include "command.h"
+#include "model.h"
 #include "terminal.h"
 
-static void print_values(const tallow_report *report) {
+static void print_text(const tallow_report *report) {
     Table table = {.alignment = "ll"};
     for (size_t i = 0; i < tallow_report_value_count(report); i++) {
         const tallow_value_info *value = tallow_report_value(report, i);
@@ -12,58 +11,47 @@ static void print_values(const tallow_report *report) {
         table_take(&table, describe_value(value));
     }
     table_print(&table);
+    fflush(stdout);
+    for (size_t i = 0; i < tallow_report_diagnostic_count(report); i++) {
+        diagnostic_print(stderr, tallow_report_diagnostic(report, i), 0);
+    }
 }
 
-// Returns whether none is an error.
-static bool print_diagnostics(const tallow_report *report) {
-    fflush(stdout);
-    bool sound = true;
-    for (size_t i = 0; i < tallow_report_diagnostic_count(report); i++) {
-        const tallow_diagnostic *diagnostic = tallow_report_diagnostic(report, i);
-        bool is_error = diagnostic->severity == TALLOW_SEVERITY_ERROR;
-        char *text = text_format("%s: ", is_error ? "error" : "warning");
-        if (diagnostic->node[0]) {
-            text_append(&text, "%s \"%s\": ", diagnostic->op, diagnostic->node);
-        }
-        text_append(&text, "%s", diagnostic->message);
-        terminal_print_message(stderr, text);
-        free(text);
-        sound = sound && !is_error;
+static void print_json(const tallow_report *report) {
+    Json json = {.stream = stdout};
+    json_open(&json, NULL, '{');
+    json_open(&json, "values", '[');
+    for (size_t i = 0; i < tallow_report_value_count(report); i++) {
+        json_open(&json, NULL, '{');
+        json_describe(&json, tallow_report_value(report, i));
+        json_close(&json, '}');
     }
-    return sound;
+    json_close(&json, ']');
+    diagnostics_write(&json, report);
+    json_end(&json);
 }
 
 static ExitStatus shapes(const Arguments *arguments) {
-    tallow_input_shape *given = allocate(arguments->shape_count, sizeof *given);
-    for (size_t i = 0; i < arguments->shape_count; i++) {
-        const NamedShape *shape = &arguments->shapes[i];
-        given[i] = (tallow_input_shape){shape->name, shape->rank, shape->sizes};
-    }
     tallow_report *report = NULL;
-    tallow_source source = tallow_from_path(arguments->model);
-    bool sound =
-        succeeded(tallow_infer_shapes(source, NULL, given, arguments->shape_count, &report));
-    if (sound) {
-        print_values(report);
-        sound = print_diagnostics(report);
+    bool done = model_infer(arguments->model, arguments->shapes, arguments->shape_count, &report);
+    if (done) {
+        (arguments->json ? print_json : print_text)(report);
     }
+    done = done && report_is_sound(report);
     tallow_report_release(report);
-    free(given);
-    return status_of(sound);
+    return status_of(done);
 }
 
 const Command SHAPES_COMMAND = {
     .name = "shapes",
-    .summary = "print the type and shape of every value, and what is wrong with a model",
+    .summary = "print every value's type and shape, and the model's faults",
     .description =
-        "Prints the type and shape of every value without running the model. A size that\n"
-        "depends on the inputs is an expression over the names of theirs. Errors and warnings\n"
-        "go to standard error, and an error makes the exit status 1.\n"
-        "\n"
-        "examples:\n"
-        "  tallow shapes model.onnx\n"
-        "  tallow shapes detector.onnx --shape input=1x3x480x640\n",
-    .option_groups = OPTIONS_SHAPE,
+        "Prints the type and shape of every value without running the model. A size that depends "
+        "on the inputs is an expression over the names of theirs. Errors and warnings go to "
+        "standard error, and an error makes the exit status 1.",
+    .examples = {"tallow shapes model.onnx",
+                 "tallow shapes detector.onnx --shape input=1x3x480x640"},
+    .option_groups = OPTIONS_SHAPE | OPTIONS_JSON,
     .operands = OPERANDS_MODEL,
     .run = shapes,
 };

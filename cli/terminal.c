@@ -3,10 +3,14 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
+#include <unistd.h>
+
+#include "progress.h"
 
 enum {
     ESCAPE_LENGTH = 4, // of "\x1b"
+    DELETE = 0x7F,     // the last of ASCII
+    LAST_CODE = 0x10FFFF,
     COLUMN_GAP = 2,
     WIDEST_COLUMN = 48, // a longer cell pushes only its own row to the right
 };
@@ -14,10 +18,27 @@ enum {
 typedef struct Cell {
     char *text; // escaped
     size_t width;
+    bool is_heading;
 } Cell;
 
 void terminal_start(void) {
     setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+bool terminal_is_live(FILE *stream) {
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && kind && strcmp(kind, "dumb") != 0;
+}
+
+void terminal_print_styled(FILE *stream, Style style, const char *text) {
+    static const char *const CODES[] = {
+        [STYLE_HEADING] = "1", [STYLE_ERROR] = "1;31", [STYLE_WARNING] = "1;33"};
+    const char *refusal = getenv("NO_COLOR");
+    if (terminal_is_live(stream) && !(refusal && refusal[0])) {
+        fprintf(stream, "\x1b[%sm%s\x1b[0m", CODES[style], text);
+    } else {
+        fputs(text, stream);
+    }
 }
 
 // Unicode's embeddings, overrides and isolates, which reorder the text after them.
@@ -26,18 +47,14 @@ static bool changes_direction(wchar_t character) {
            (character >= 0x2066 && character <= 0x2069);
 }
 
-// The next character of a text.
-typedef struct Character {
-    wchar_t code;
-    size_t size; // 0 if the bytes are not UTF-8
-    int width;   // -1 unless it is safe to print
-} Character;
-
-static Character decode(const char *text, size_t length) {
+Character character_at(const char *text, size_t length) {
+    if ((unsigned char)text[0] <= DELETE) {
+        return (Character){text[0], 1, text[0] >= ' ' && text[0] != DELETE ? 1 : -1};
+    }
     mbstate_t state = {0};
     Character character = {.width = -1};
     size_t size = mbrtowc(&character.code, text, length, &state);
-    if (size > 0 && size <= length) {
+    if (size <= length && (uint32_t)character.code <= LAST_CODE) {
         character.size = size;
         character.width = changes_direction(character.code) ? -1 : wcwidth(character.code);
     }
@@ -48,7 +65,7 @@ static Cell escape(const char *text, size_t length) {
     Cell cell = {.text = allocate(length + 1, ESCAPE_LENGTH)};
     char *end = cell.text;
     for (size_t at = 0; at < length;) {
-        Character character = decode(text + at, length - at);
+        Character character = character_at(text + at, length - at);
         if (character.width >= 0) {
             end = mempcpy(end, text + at, character.size);
             cell.width += (size_t)character.width;
@@ -74,21 +91,8 @@ void terminal_print_message(FILE *stream, const char *message) {
     } while (*line);
 }
 
-// A byte that is not UTF-8, or a character too high for one escape, gets the replacement character.
-void terminal_print_json(FILE *stream, const char *name) {
-    enum { REPLACEMENT = 0xFFFD };
-    fputc('"', stream);
-    for (const char *end = strchr(name, '\0'); name < end;) {
-        Character character = decode(name, (size_t)(end - name));
-        if (character.width >= 0 && *name != '"' && *name != '\\') {
-            fwrite(name, 1, character.size, stream);
-        } else {
-            bool fits = character.size > 0 && (uint32_t)character.code <= UINT16_MAX;
-            fprintf(stream, "\\u%04x", fits ? (unsigned)character.code : REPLACEMENT);
-        }
-        name += character.size > 0 ? character.size : 1;
-    }
-    fputc('"', stream);
+char *terminal_escape(const char *text) {
+    return escape(text, strlen(text)).text;
 }
 
 void table_take(Table *table, char *text) {
@@ -111,7 +115,16 @@ void table_add_headings(Table *table, const char *headings) {
     while (*headings) {
         int length = (int)strcspn(headings, "|");
         table_add(table, "%.*s", length, headings);
+        table->cells[table->count - 1].is_heading = true;
         headings += length + (headings[length] == '|');
+    }
+}
+
+static void print_cell(const Cell *cell) {
+    if (cell->is_heading) {
+        terminal_print_styled(stdout, STYLE_HEADING, cell->text);
+    } else {
+        fputs(cell->text, stdout);
     }
 }
 
@@ -123,7 +136,8 @@ static void print_row(const Cell *cells, const size_t *widths, const char *align
         size_t before = alignment[column] == 'r' ? padding : 0;
         spaces += before;
         if (cell->text[0]) {
-            printf("%*s%s", (int)spaces, "", cell->text);
+            printf("%*s", (int)spaces, "");
+            print_cell(cell);
             spaces = 0;
         }
         spaces += padding - before + COLUMN_GAP;
@@ -132,6 +146,7 @@ static void print_row(const Cell *cells, const size_t *widths, const char *align
 }
 
 void table_print(Table *table) {
+    progress_make_way();
     size_t columns = strlen(table->alignment);
     size_t *widths = allocate(columns, sizeof *widths);
     for (size_t i = 0; i < table->count; i++) {

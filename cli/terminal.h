@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <wchar.h>
 
 #include "common.h"
 
@@ -12,8 +13,25 @@ void terminal_start(void);
 // Prints a message and a newline. Its later lines are indented, so none can pose as a new message.
 void terminal_print_message(FILE *stream, const char *message);
 
-// Prints a name as a JSON string. What a terminal would be given as escapes is escaped here too.
-void terminal_print_json(FILE *stream, const char *name);
+// The text as it would be printed. Give the result to free().
+char *terminal_escape(const char *text);
+
+typedef struct Character {
+    wchar_t code;
+    size_t size; // 0 if the bytes are not UTF-8
+    int width;   // -1 unless it is safe to print
+} Character;
+
+// The first character of a text that is not empty.
+Character character_at(const char *text, size_t length);
+
+// Whether the stream goes to a terminal that understands control sequences.
+bool terminal_is_live(FILE *stream);
+
+typedef enum Style { STYLE_HEADING, STYLE_ERROR, STYLE_WARNING } Style;
+
+// Prints text as it is, in colour if the stream is live and NO_COLOR is not set.
+void terminal_print_styled(FILE *stream, Style style, const char *text);
 
 // Cells in aligned columns. Start with `Table table = {.alignment = "lrr"}`: a letter for each
 // column, l for left and r for right.

@@ -44,9 +44,9 @@ static Span take_bytes(Wire *wire, Span *span, uint64_t size) {
         span->size -= size;
     } else if (position(wire, *span) + span->size == wire->file.size) {
         wire_fail(wire, TALLOW_ERROR_MODEL,
-                  "the model is truncated: it ends at byte %zu, %" PRIu64
+                  "the %s is truncated: it ends at byte %zu, %" PRIu64
                   " bytes short of the end of the field at byte %zu",
-                  wire->file.size, size - span->size, position(wire, *span));
+                  wire->subject, wire->file.size, size - span->size, position(wire, *span));
     } else {
         fail_malformed(wire, *span, "a field overruns its message");
     }

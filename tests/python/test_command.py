@@ -41,7 +41,7 @@ def test_help_has_examples(name, command):
     ("words", "message"),
     [
         ("", "usage: tallow"),
-        ("walk", '"walk"; the commands are run, shapes, bench'),
+        ("walk", '"walk"; the commands are inspect, run, shapes'),
         ("run", "expected the path of an ONNX model"),
         ("run m --frob", "unknown option --frob"),
         ("run m --runs 3", "unknown option --runs"),
@@ -74,6 +74,7 @@ def operands(tmp_path):
     np.save(tmp_path / "doubles.npy", np.float64([2, 1]))
     np.savez(tmp_path / "both.npz", a=[1])
     (tmp_path / "notes.txt").write_text("1, 2")
+    (tmp_path / "empty").mkdir()
 
 
 @pytest.mark.usefixtures("operands")
@@ -95,8 +96,8 @@ def test_inputs_go_by_name_or_order(words, command, save_model):
         ("five.npy five.npy five.npy", '"b"  float32[N]'),
         ("five.npy doubles.npy", "float64; expected float32"),
         ("five.npy absent.npy", "absent.npy: No such file"),
-        ("five.npy .", "Is a directory"),
-        ("five.npy notes.txt", "is not a .npy, PNG or JPEG file"),
+        ("five.npy empty", "the folder empty has no .npy"),
+        ("five.npy notes.txt", "is not a .npy, .pb, PNG or JPEG file"),
         ("both.npz", "unzip it"),
         ("five.npy five.npy -o notes.txt", "cannot write notes.txt/y.npy: Not a directory"),
     ],
@@ -149,7 +150,7 @@ def test_an_output_replaces_a_link_instead_of_following_it(command, save_model, 
 def test_a_failed_write_leaves_the_old_file_alone(build_dir, execute, save_model, tmp_path):
     (tmp_path / "y.npy").write_text("old")
     words = [build_dir / "bin/tallow", "run", save_model(constants_named(["y"])), "-o", "."]
-    result = execute("sh", "-c", 'ulimit -f 0; trap "" XFSZ; exec "$@"', "sh", *words, status=1)
+    result = execute("sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *words, status=1)
     assert "cannot write ./y.npy: File too large" in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "y.npy"}
     assert (tmp_path / "y.npy").read_text() == "old"
@@ -215,7 +216,7 @@ def test_bench_makes_up_only_the_missing_inputs(command, save_model):
     ("words", "message"),
     [
         ("", "float32[N, 3, H, W]; give a file for it, or its sizes as --shape image="),
-        ("-s img=1", 'unknown input "img"'),
+        ("-s img=1", 'no input named "img"'),
         ("-s image=1x3x2x2 -s image=1x3x2x2", "already given"),
     ],
 )

@@ -123,6 +123,8 @@ def test_layout_channels_mean_and_scale(shape, options, expected, feed):
         (("h", 54, 3), "", (54, 36)),
         (("h", "w", 3), "--size 7x31", (7, 31)),
         (("h", "w", 3), "--size 1", (1, 1)),
+        (("h", "w", 3), "--size 27x5", (27, 5)),
+        (("h", "w", 3), "--size 19x17", (19, 17)),
     ],
 )
 def test_resizing_is_bilinear(shape, options, size, feed):
