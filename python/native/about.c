@@ -14,7 +14,7 @@ static PyObject *path_item(const void *paths, size_t index) {
     return PyUnicode_DecodeFSDefault(((const char *const *)paths)[index]);
 }
 
-PyObject *session_about(PyObject *self, PyObject *Py_UNUSED(arguments)) {
+PyObject *session_about(PyObject *self, PyObject *Py_UNUSED(unused)) {
     Session *session = (Session *)self;
     if (!session_enter(session)) {
         return NULL;

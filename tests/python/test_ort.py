@@ -276,11 +276,11 @@ def test_config_entries(ort):
         options.get_session_config_entry("unheard")
 
 
-@pytest.mark.parametrize(("asked", "given"), [(0, 0), (-1, 0), (1, 1)])
+@pytest.mark.parametrize(("asked", "given"), [(0, 0), (-1, 0), (1, 1), (384, 256)])
 def test_threads_and_precision_reach_the_session(monkeypatch, asked, given):
     calls = []
     real = tallow.Session
-    monkeypatch.setattr(tallow, "Session", lambda *each: calls.append(each[2:]) or real(each[0]))
+    monkeypatch.setattr(tallow, "Session", lambda *each: calls.append(each[2:]) or real(*each[:3]))
     options = tallow.ort.SessionOptions()
     options.intra_op_num_threads = asked
     options.add_session_config_entry("tallow.precision", "fast")

@@ -19,6 +19,9 @@ from tallow.ort._value import OrtValue
 # A warning names the line that called InferenceSession.
 _CALLER = 3
 
+# Tallow's limit. Clients ask for a thread for each core, and some machines have more.
+_MOST_THREADS = 256
+
 _EXACT_IN_FLOAT64 = 2**53
 
 
@@ -65,7 +68,7 @@ class InferenceSession:
     def __open(self, device: str) -> None:
         options = self._sess_options
         model = self._model_bytes or b"" if self._model_path is None else self._model_path
-        threads = max(options.intra_op_num_threads, 0)
+        threads = min(max(options.intra_op_num_threads, 0), _MOST_THREADS)
         precision = options._entries.get("tallow.precision", "f32")
         try:
             session = tallow.Session(model, device, threads, precision)
