@@ -25,12 +25,11 @@ ALWAYS_INLINE void sum_shared(const Patch *patch, Vec *sums, int kernel, int str
         UNROLLED for (int tap = 0; tap < kernel; tap++) {
             weights[tap] = vec_load(patch->weights + (y * kernel + tap) * LANES);
         }
-        // An integer, since it may lie before the image.
-        uintptr_t address = (uintptr_t)(patch->input + y * patch->row_step) +
-                            (uintptr_t)(patch->start * patch->pixel_step) * sizeof(float);
+        const float *line = patch->input + y * patch->row_step;
+        int64_t offset = patch->start * patch->pixel_step;
         UNROLLED for (int x = 0; x < (RUN - 1) * stride + kernel; x++) {
             if (clear || (uint64_t)(patch->start + x) < (uint64_t)patch->width) {
-                Vec input = vec_load_part((const void *)address, patch->lanes);
+                Vec input = vec_load_part(line + offset, patch->lanes);
                 UNROLLED for (int tap = 0; tap < kernel; tap++) {
                     int output = (x - tap) / stride;
                     if (x >= tap && (x - tap) % stride == 0 && output < RUN) {
@@ -38,8 +37,7 @@ ALWAYS_INLINE void sum_shared(const Patch *patch, Vec *sums, int kernel, int str
                     }
                 }
             }
-            address = (uintptr_t)opaque(
-                (const void *)(address + (uintptr_t)patch->pixel_step * sizeof(float)));
+            offset = opaque_number(offset + patch->pixel_step);
         }
     }
 }

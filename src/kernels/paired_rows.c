@@ -124,7 +124,7 @@ bool ISA_NAME(pair_rows)(const PairedPass *pass, Range rows, void *memory) {
         }
         const float *from[GROUP_ROWS];
         for (int r = 0; r < GROUP_ROWS; r++) {
-            if (r >= count) {
+            if (r > 0 && r >= count) {
                 from[r] = from[0];
             } else if (product->window) {
                 from[r] = to[r].terms;

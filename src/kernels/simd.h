@@ -115,6 +115,11 @@ ALWAYS_INLINE const void *opaque(const void *address) {
     return address;
 }
 
+ALWAYS_INLINE int64_t opaque_number(int64_t number) {
+    __asm__ volatile("" : "+r"(number));
+    return number;
+}
+
 // from[0], from[1], from[0], from[1] and so on.
 ALWAYS_INLINE Vec vec_set_pair(const float *from) {
     typedef int64_t VecPairs __attribute__((vector_size(sizeof(Vec))));

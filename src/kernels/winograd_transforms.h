@@ -18,10 +18,14 @@ typedef struct Points {
     float values[MAX_PAIRS];
 } Points;
 
-// Small dyadic values on both sides of 1 are exact and give the least rounding error.
+// Small dyadic values on both sides of 1 are exact and give the least rounding error. Without
+// infinity, the best ones are larger.
 ALWAYS_INLINE Points points_for(int size) {
-    const Points by_pairs[] = {{1, {1}}, {2, {0.75F, 1.5F}}, {3, {1, 2, 0.5F}}};
-    return by_pairs[(size - 1) / 2];
+    const Points by_size[] = {[2] = {1, {1}},
+                              [4] = {2, {0.75F, 1.5F}},
+                              [5] = {3, {1.25F, 2.5F, 0.5F}},
+                              [6] = {3, {1, 2, 0.5F}}};
+    return by_size[size];
 }
 
 ALWAYS_INLINE Vec add_multiple(Vec sum, float factor, Vec v) {
