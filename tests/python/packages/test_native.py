@@ -1,6 +1,7 @@
 """`cmake --install` and the Debian package, made from the build under test and used elsewhere."""
 
 import functools
+import gzip
 import os
 import re
 import shlex
@@ -136,3 +137,14 @@ def test_the_package_has_everything_that_is_installed(installed, unpacked):
 
     assert names(unpacked) == names(installed) | {"copyright"}
     assert (unpacked / "share/doc/tallow/copyright").read_text() == (ROOT / "LICENSE").read_text()
+
+
+def test_the_package_has_the_manual_and_completions_where_debian_looks(unpacked):
+    share = unpacked / "share"
+    assert b".TH" in gzip.decompress((share / "man/man1/tallow.1.gz").read_bytes())
+    for path in [
+        "bash-completion/completions/tallow",
+        "fish/vendor_completions.d/tallow.fish",
+        "zsh/vendor-completions/_tallow",
+    ]:
+        assert "tallow" in (share / path).read_text()

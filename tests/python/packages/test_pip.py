@@ -87,6 +87,7 @@ def install(building, tmp_path):
             printed = subprocess.check_output(["python", *words], cwd=tmp_path, env=using)
             assert printed == b"[[1. 8.]]\n"
         assert (scripts / "tallow").exists()
+        assert (scripts.parent / "share/man/man1/tallow.1").exists()
         return scripts
 
     return run
