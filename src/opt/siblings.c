@@ -231,7 +231,8 @@ static Value merge_matrices(Ir *ir, const Family *family, int input) {
         parts[i] = matrix_of(family->members[i], input).blob;
     }
     Matrix first = matrix_of(family->members[0], input);
-    Blob *blob = blob_join(&(BlobJoin){parts, family->count, first.transposed ? 1 : first.depth});
+    const BlobJoin join = {parts, family->count, first.transposed ? 1 : first.depth};
+    Blob *blob = first.depth > 0 ? blob_join(&join) : NULL;
     if (!blob) {
         return NULL;
     }
