@@ -26,7 +26,7 @@ typedef struct Job {
 static void attention_task(void *context, int64_t index, int seat) {
     Job *job = context;
     const CpuDevice *cpu = launch_cpu(job->launch);
-    const FixedKernels *kernels = fixed_kernels(cpu);
+    const FixedKernels *kernels = cpu->fixed;
     const AttentionState *state = job->launch->state;
     AttentionBlock block = attention_block_of(job->launch, index);
     char *scratch = seat_scratch(job->launch->seats, seat);

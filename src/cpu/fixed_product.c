@@ -20,7 +20,7 @@ enum {
 
 // How a seat's scratch memory is divided, in bytes. The rounded rows come first.
 typedef struct Room {
-    int64_t floats; // a batch of unfolded windows, or a widened strip
+    int64_t floats; // some unfolded windows, or a widened strip
     int64_t gemm;
     int64_t size;
 } Room;
@@ -48,7 +48,7 @@ typedef struct Block {
 static Block block_at(const CpuDevice *cpu, const Product *product, Range rows, char *scratch) {
     Room room = room_for(cpu->kernels, product->fixed, product->taps, rows.end - rows.first);
     return (Block){cpu,
-                   fixed_kernels(cpu),
+                   cpu->fixed,
                    product,
                    {(int32_t *)scratch, fixed_row_stride(&product->fixed->segments), rows, NULL, 0},
                    (float *)(scratch + room.floats),

@@ -120,7 +120,7 @@ static bool fill(const CpuDevice *cpu, const WeightLayout *layout, const char *f
                  FixedWeights *fixed) {
     int64_t strip_size = weights_strip_size(cpu->kernels, layout);
     Job job = {.kernels = cpu->kernels,
-               .fixed_kernels = fixed_kernels(cpu),
+               .fixed_kernels = cpu->fixed,
                .layout = layout,
                .from = from,
                .fixed = fixed,
@@ -216,7 +216,7 @@ bool fixed_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe) 
     const WeightLayout *layout = &key.source.weights.layout;
     key.has_points = suits_winograd(step->node);
     if (key.has_points &&
-        (layout->depth % STEP_TERMS != 0 || layout->depth < FEWEST_WINOGRAD_CHANNELS)) {
+        (layout->depth % STEP_SHORTS != 0 || layout->depth < FEWEST_WINOGRAD_CHANNELS)) {
         return false;
     }
     Blob *blob = step->inputs[1].blob;

@@ -70,7 +70,7 @@ static const struct {
 static bool beats_direct(const CpuDevice *cpu, const Geometry *window, int64_t depth,
                          const WinogradPlan *plan) {
     double vectors = (double)ceil_div(depth, cpu->kernels->lanes);
-    double steps = (double)(depth / STEP_TERMS * plan->strips);
+    double steps = (double)(depth * plan->strips) / STEP_SHORTS;
     double pixels = (double)(window->batch * window->output[AXIS_Y] * window->output[AXIS_X]);
     double direct = pixels * TAPS * (steps * CYCLES.step + vectors * CYCLES.unfolded);
     double readers = plan->blocks < plan->threads ? plan->threads : 1;
@@ -89,7 +89,7 @@ WinogradPlan fixed_winograd_plan(const CpuDevice *cpu, const Geometry *window,
     }
     const int64_t lanes = cpu->kernels->lanes;
     const int64_t depth = weights->layout.depth;
-    const int64_t height = fixed_kernels(cpu)->tile_rows;
+    const int64_t height = cpu->fixed->tile_rows;
     WinogradPlan plan = {.size = FIXED_TILE,
                          .pools = pools,
                          .strips = weights_strips(cpu->kernels, &weights->layout),
@@ -194,9 +194,9 @@ static void find_upcoming_weights(Work *work, int64_t chunk) {
         winograd_add_span(&work->upcoming, point_scales(work, strip, chunk),
                           FIXED_POINTS * work->lanes);
         for (int tap = 0; tap < TAPS; tap++) {
-            int64_t step = (tap * work->depth + channels.first) / STEP_TERMS;
+            int64_t step = (tap * work->depth + channels.first) / STEP_SHORTS;
             winograd_add_span(&work->upcoming, (const float *)steps + step * work->lanes,
-                              (channels.end - channels.first) / STEP_TERMS * work->lanes);
+                              (channels.end - channels.first) / STEP_SHORTS * work->lanes);
         }
     }
 }
@@ -243,7 +243,7 @@ void fixed_winograd_task(void *context, int64_t index, int seat) {
     const int64_t block = index / plan->panels;
     Work work;
     work.job = job;
-    work.kernels = fixed_kernels(job->cpu);
+    work.kernels = job->cpu->fixed;
     work.fixed = job->winograd.product->fixed;
     work.lanes = job->kernels->lanes;
     work.depth = job->winograd.product->depth;

@@ -193,52 +193,63 @@ static void weigh_batch(const Head *head, const AttentionRows *rows, Range batch
     vec_store(shares, 1.0F / fold_each(lanes, FIXED_BATCH, FOLD_SUM));
 }
 
-static bool attend(const Head *head, const AttentionBlock *block, Range queries) {
-    const int64_t count = queries.end - queries.first;
-    FixedRows rows = {head->rounded, fixed_row_stride(&head->keys.segments), {0, count}, NULL, 0};
-    Rows from = {block->queries.data + queries.first * block->queries.stride,
-                 block->queries.stride};
-    ISA_NAME(fixed_round_rows)(&head->keys, from, &rows);
-    if (!scores_are_accurate(head, &rows, block->rows.scale)) {
-        return false;
-    }
-    Sink sink = {.out = head->scores,
-                 .out_stride = head->score_stride,
-                 .columns = round_up(block->rows.count, LANES)};
-    ISA_NAME(fixed_multiply)(&head->keys, &rows, (Range){0, sink.columns / LANES}, &sink);
+static FixedRows rows_for(const Head *head, const FixedWeights *weights, Range queries) {
+    return (FixedRows){.data = head->rounded,
+                       .stride = fixed_row_stride(&weights->segments),
+                       .rows = {0, queries.end - queries.first}};
+}
 
-    float shares[QUERIES_AT_ONCE + LANES];
-    rows.stride = fixed_row_stride(&head->values.segments);
-    for (int64_t first = 0; first < count; first += FIXED_BATCH) {
-        Range batch = {queries.first + first,
-                       min_i64(queries.first + first + FIXED_BATCH, queries.end)};
-        weigh_batch(head, &block->rows, batch, head->scores + first * head->score_stride,
-                    shares + first);
-    }
-    if (!ISA_NAME(fixed_round_rows)(&head->values, (Rows){head->scores, head->score_stride},
-                                    &rows)) {
+static bool find_scores(const Head *head, const AttentionBlock *block, Range queries) {
+    const FixedRows rows = rows_for(head, &head->keys, queries);
+    const Rows from = {block->queries.data + queries.first * block->queries.stride,
+                       block->queries.stride};
+    if (!ISA_NAME(fixed_round_rows)(&head->keys, from, &rows) ||
+        !scores_are_accurate(head, &rows, block->rows.scale)) {
         return false;
     }
-    for (int64_t r = 0; r < count; r++) {
-        for (int64_t segment = 0; segment < head->values.segments.count; segment++) {
-            int32_t *header = fixed_header(&rows, &head->values.segments, r, segment);
-            float factor = fixed_row_factor(header) * shares[r];
+    const Range strips = {0, ceil_div(block->rows.count, LANES)};
+    const Sink sink = {
+        .out = head->scores, .out_stride = head->score_stride, .columns = strips.end * LANES};
+    ISA_NAME(fixed_multiply)(&head->keys, &rows, strips, &sink);
+    return true;
+}
+
+static void scale_rows(const FixedRows *rows, const Segments *segments, const float *scales) {
+    for (int64_t r = 0; r < rows->rows.end; r++) {
+        for (int64_t segment = 0; segment < segments->count; segment++) {
+            int32_t *header = fixed_header(rows, segments, r, segment);
+            float factor = fixed_row_factor(header) * scales[r];
             memcpy(header, &factor, sizeof factor);
         }
     }
-    sink = (Sink){.out = block->out + queries.first * block->out_stride,
-                  .out_stride = block->out_stride,
-                  .columns = block->width};
-    ISA_NAME(fixed_multiply)
-    (&head->values, &rows, (Range){0, ceil_div(block->width, LANES)}, &sink);
+}
+
+static bool mix_values(const Head *head, const AttentionBlock *block, Range queries) {
+    float shares[QUERIES_AT_ONCE + LANES];
+    for (int64_t first = queries.first; first < queries.end; first += FIXED_BATCH) {
+        int64_t row = first - queries.first;
+        weigh_batch(head, &block->rows, (Range){first, min_i64(first + FIXED_BATCH, queries.end)},
+                    head->scores + row * head->score_stride, shares + row);
+    }
+    const FixedRows rows = rows_for(head, &head->values, queries);
+    const Rows weights = {head->scores, head->score_stride};
+    if (!ISA_NAME(fixed_round_rows)(&head->values, weights, &rows)) {
+        return false;
+    }
+    scale_rows(&rows, &head->values.segments, shares);
+    const Range strips = {0, ceil_div(block->width, LANES)};
+    const Sink sink = {.out = block->out + queries.first * block->out_stride,
+                       .out_stride = block->out_stride,
+                       .columns = block->width};
+    ISA_NAME(fixed_multiply)(&head->values, &rows, strips, &sink);
     return true;
 }
 
 bool ISA_NAME(fixed_attend)(const AttentionBlock *block, void *scratch) {
     bool done = true;
     for (int64_t first = 0; done && first < block->rows.rows; first += QUERIES_AT_ONCE) {
-        done = attend(scratch, block,
-                      (Range){first, min_i64(first + QUERIES_AT_ONCE, block->rows.rows)});
+        Range queries = {first, min_i64(first + QUERIES_AT_ONCE, block->rows.rows)};
+        done = find_scores(scratch, block, queries) && mix_values(scratch, block, queries);
     }
     return done;
 }

@@ -31,8 +31,7 @@ void ISA_NAME(fixed_totals)(const float *vectors, int64_t count, float *totals) 
         UNROLLED for (int i = 0; i < LANES; i++) {
             some[i] = term_or_zero(vectors, first + i, count);
         }
-        vec_store_part(totals + first, fold_each(some, LANES, FOLD_SUM),
-                       lanes_within(count - first));
+        vec_store_part(totals + first, vec_sums(some), lanes_within(count - first));
     }
 }
 
@@ -56,9 +55,9 @@ static Vec greatest_squares(const Segments *segments, const float *strip, Vec sc
     Vec greatest = vec_zero();
     for (int64_t segment = 0; segment < segments->count; segment++) {
         Range steps = segment_steps(segments, segment);
-        int64_t end = min_i64(steps.end * STEP_TERMS, segments->terms);
+        int64_t end = min_i64(steps.end * STEP_SHORTS, segments->terms);
         Vec squares[CHAINS] = {0};
-        for (int64_t k = steps.first * STEP_TERMS; k < end; k += CHAINS) {
+        for (int64_t k = steps.first * STEP_SHORTS; k < end; k += CHAINS) {
             UNROLLED for (int i = 0; i < CHAINS; i++) {
                 Vec v = term_or_zero(strip, k + i, end) * scale;
                 squares[i] = vec_fma(v, v, squares[i]);
@@ -101,7 +100,7 @@ static void round_steps(const FixedWeights *weights, const float *strip, Vec sca
         for (int64_t step = range.first; step < range.end; step += TURN_STEPS) {
             Shorts turn[TURN_STEPS];
             UNROLLED for (int i = 0; i < TURN_STEPS; i++) {
-                int64_t k = (step + i) * STEP_TERMS;
+                int64_t k = (step + i) * STEP_SHORTS;
                 turn[i] =
                     shorts_zip(shorts_round(term_or_zero(strip, k, segments.terms), scale),
                                shorts_round(term_or_zero(strip, k + 1, segments.terms), scale));
@@ -133,7 +132,7 @@ void ISA_NAME(fixed_widen)(const FixedWeights *weights, int64_t strip, float *to
     const int32_t *steps = from + (1 + weights->segments.count) * LANES;
     const Vec factor = vec_load(from);
     for (int64_t k = 0; k < weights->segments.terms; k++) {
-        Vec raised = shorts_raised(shorts_load(steps + k / STEP_TERMS * LANES), k % STEP_TERMS);
+        Vec raised = shorts_raised(shorts_load(steps + k / STEP_SHORTS * LANES), k % STEP_SHORTS);
         vec_store(to + k * LANES, raised * (weights->balance[k] / (1 << SHORT_BITS)) * factor);
     }
 }

@@ -16,7 +16,7 @@
 
 enum {
     // A step is two neighbouring terms, in the halves of an int32_t. Tiles take three at a time.
-    STEP_TERMS = 2,
+    STEP_SHORTS = 2,
     TURN_STEPS = 3,
     SEGMENT_MULTIPLE = 48, // of steps: whole turns, and whole vectors
     LINE_STEPS = CACHE_LINE / sizeof(int32_t),
@@ -35,7 +35,7 @@ typedef struct Segments {
 
 // For at least one term.
 static inline Segments segments_of(int64_t terms, int64_t most_terms) {
-    int64_t steps = round_up(ceil_div(terms, STEP_TERMS), TURN_STEPS);
+    int64_t steps = round_up(ceil_div(terms, STEP_SHORTS), TURN_STEPS);
     int64_t length = round_up(ceil_div(steps, ceil_div(terms, most_terms)), SEGMENT_MULTIPLE);
     return (Segments){terms, steps, length, ceil_div(steps, length)};
 }

@@ -1,7 +1,7 @@
 // Multiplies rounded rows by rounded strips.
 //
 // Where adders work beside the multipliers, the first two steps of each turn are paired, as in
-// kernels/paired.c:
+// kernels/paired.h:
 //     a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
 // The last two terms are the row's and the column's corrections. In integers that wrap this is
 // exact, so the results are the same either way.
@@ -79,7 +79,7 @@ ALWAYS_INLINE void fetch_ahead(Prefetch *prefetch) {
 }
 
 ALWAYS_INLINE void add_plain_turn(Sums sums, int rows, int strips, Cursor *at) {
-    _Pragma("GCC unroll 1") for (int step = 0; step < TURN_STEPS; step++) {
+    for (int step = 0; step < TURN_STEPS; step++) {
         Shorts b[FIXED_PANEL_STRIPS];
         UNROLLED for (int s = 0; s < strips; s++) {
             b[s] = weights_at(at, s, 0);

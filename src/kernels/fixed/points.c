@@ -5,7 +5,7 @@
 enum { SPAN = FIXED_TILE + 2 };
 
 // One step of a strip, transformed across: for each of its terms, and each row of the window.
-typedef Vec Across[STEP_TERMS][WINDOW][MAX_POINTS];
+typedef Vec Across[STEP_SHORTS][WINDOW][MAX_POINTS];
 
 typedef struct Source {
     const int32_t *first; // the chunk's first step, in the first tap
@@ -15,15 +15,15 @@ typedef struct Source {
 
 ALWAYS_INLINE Source source_of(const FixedWeights *weights, int64_t strip, Range channels) {
     const int32_t *steps = weights->strips + strip * weights->strip_stride +
-                           (1 + weights->segments.count + channels.first / STEP_TERMS) * LANES;
-    return (Source){steps, weights->segments.terms / (WINDOW * WINDOW) / STEP_TERMS * LANES,
-                    (channels.end - channels.first) / STEP_TERMS};
+                           (1 + weights->segments.count + channels.first / STEP_SHORTS) * LANES;
+    return (Source){steps, weights->segments.terms / (WINDOW * WINDOW) / STEP_SHORTS * LANES,
+                    (channels.end - channels.first) / STEP_SHORTS};
 }
 
 ALWAYS_INLINE void transform_across(const Source *source, int64_t step, Across across) {
     const int32_t *tap = source->first + step * LANES;
     UNROLLED for (int y = 0; y < WINDOW; y++) {
-        Vec lines[STEP_TERMS][WINDOW];
+        Vec lines[STEP_SHORTS][WINDOW];
         UNROLLED for (int x = 0; x < WINDOW; x++, tap += source->stride) {
             lines[0][x] = shorts_raised(shorts_load(tap), 0);
             lines[1][x] = shorts_raised(shorts_load(tap), 1);
@@ -33,8 +33,8 @@ ALWAYS_INLINE void transform_across(const Source *source, int64_t step, Across a
     }
 }
 
-ALWAYS_INLINE void transform_down(Across across, int x, Vec points[STEP_TERMS][MAX_POINTS]) {
-    UNROLLED for (int term = 0; term < STEP_TERMS; term++) {
+ALWAYS_INLINE void transform_down(Across across, int x, Vec points[STEP_SHORTS][MAX_POINTS]) {
+    UNROLLED for (int term = 0; term < STEP_SHORTS; term++) {
         const Vec column[] = {across[term][0][x], across[term][1][x], across[term][2][x]};
         transform_weights(FIXED_TILE, column, points[term]);
     }
@@ -49,11 +49,11 @@ void ISA_NAME(fixed_scale_points)(const FixedWeights *weights, int64_t strip, Ra
         Across across;
         transform_across(&source, step, across);
         for (int x = 0; x < SPAN; x++) {
-            Vec points[STEP_TERMS][MAX_POINTS];
+            Vec points[STEP_SHORTS][MAX_POINTS];
             transform_down(across, x, points);
-            UNROLLED for (int i = 0; i < SPAN * STEP_TERMS; i++) {
-                int point = x * SPAN + i / STEP_TERMS;
-                Vec v = points[i % STEP_TERMS][i / STEP_TERMS];
+            UNROLLED for (int i = 0; i < SPAN * STEP_SHORTS; i++) {
+                int point = x * SPAN + i / STEP_SHORTS;
+                Vec v = points[i % STEP_SHORTS][i / STEP_SHORTS];
                 squares[point] = vec_fma(v, v, squares[point]);
                 greatest[point] = vec_widest(greatest[point], v);
             }
@@ -70,7 +70,7 @@ ALWAYS_INLINE void round_step(const Source *source, int64_t step, const float *s
     Across across;
     transform_across(source, step, across);
     UNROLLED for (int x = 0; x < SPAN; x++) {
-        Vec points[STEP_TERMS][MAX_POINTS];
+        Vec points[STEP_SHORTS][MAX_POINTS];
         transform_down(across, x, points);
         UNROLLED for (int y = 0; y < SPAN; y++, scales += LANES) {
             Vec scale = vec_load(scales);

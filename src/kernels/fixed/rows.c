@@ -4,7 +4,7 @@
 
 #include "kernels/fixed/isa.h"
 
-enum { CHUNK = STEP_TERMS * LANES }; // the terms in a vector of steps
+enum { CHUNK = STEP_SHORTS * LANES }; // the terms in a vector of steps
 
 // Squares lose their precision not far below the first. A row that stays under the second would
 // lose bits to that.
@@ -121,7 +121,7 @@ ALWAYS_INLINE Shorts second_steps(int64_t first_step) {
 ALWAYS_INLINE void round_chunk(Batch *batch, int64_t k, int64_t remaining) {
     const Vec balances[] = {load_within(batch->balance + k, remaining),
                             load_within(batch->balance + k + LANES, remaining - LANES)};
-    const int64_t step = (int64_t)((uint64_t)k / STEP_TERMS);
+    const int64_t step = (int64_t)((uint64_t)k / STEP_SHORTS);
     const Shorts seconds = second_steps(step);
     int32_t *to = batch->to + step;
     UNROLLED for (int r = 0; r < FIXED_BATCH; r++) {
@@ -178,7 +178,7 @@ static void round_segment(Group *group) {
 // A turn's zeros may lie beyond the last vector of terms.
 static void write_headers(const Group *group, int64_t segment, bool is_last_segment) {
     const Segments segments = group->weights->segments;
-    const int64_t written = round_up(segments.terms, CHUNK) / STEP_TERMS;
+    const int64_t written = round_up(segments.terms, CHUNK) / STEP_SHORTS;
     const int64_t stride = group->stride;
     int32_t *row = group->to;
     for (int64_t r = 0, count = group->count; r < count; r++, row += stride) {
@@ -214,8 +214,8 @@ bool ISA_NAME(fixed_round_rows)(const FixedWeights *weights, Rows from, const Fi
         for (int64_t segment = segments->count - 1; segment >= 0; segment--) {
             bool is_last = segment == segments->count - 1;
             Range steps = segment_steps(segments, segment);
-            group.terms.first = steps.first * STEP_TERMS;
-            group.terms.end = min_i64(steps.end * STEP_TERMS, segments->terms);
+            group.terms.first = steps.first * STEP_SHORTS;
+            group.terms.end = min_i64(steps.end * STEP_SHORTS, segments->terms);
             measure(&group);
             rounded &= find_factors(&group, is_last);
             round_segment(&group);
