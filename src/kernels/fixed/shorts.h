@@ -84,8 +84,13 @@ ALWAYS_INLINE Vec vec_widest(Vec greatest, Vec v) {
 
 #else
 
+// A tile needs all 16 registers. Given the intrinsics, GCC keeps its sums on the stack.
 ALWAYS_INLINE Shorts shorts_dot(Shorts sums, Shorts a, Shorts b) {
-    return (Shorts)vec_settled((Vec)(sums + (Shorts)_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+    Shorts products;
+    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                     : "+x"(sums), "=&x"(products)
+                     : "x"(a), "x"(b));
+    return sums;
 }
 
 ALWAYS_INLINE Shorts shorts_join(Shorts a, Shorts b) {
