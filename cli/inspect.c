@@ -85,6 +85,9 @@ static char *describe_flops(const Inspection *inspection) {
         return text_format("depend on open sizes; give them as --shape %s=AxBx...",
                            inspection->open_input->name);
     }
+    if (inspection->flops == 0 && !inspection->flops_are_exact) {
+        return text_format("not known before a run");
+    }
     char *amount = amount_text(inspection->flops, "");
     char *text = text_format("%s%s%s", inspection->flops_are_exact ? "" : "at least ", amount,
                              inspection->assumes_batch ? " for a batch of one" : "");

@@ -147,29 +147,67 @@ static bool check_size(const char *path, const Header *header, size_t found) {
                                    path, cause, needed, found);
 }
 
-// Where the element at a row-major `index` lies in column-major order.
-static size_t fortran_index(const Header *header, size_t index) {
-    size_t result = 0;
-    for (int axis = header->rank - 1; axis >= 0; axis--) {
+// The row-major place of `index`, which counts column-major over all axes but the first and last.
+static size_t middle_place(const Header *header, size_t index) {
+    size_t place = 0;
+    for (int axis = 1; axis < header->rank - 1; axis++) {
         size_t size = (size_t)header->shape[axis];
-        result = result * size + index % size;
+        place = place * size + index % size;
         index /= size;
     }
-    return result;
+    return place;
+}
+
+// A constant size makes each copy one instruction.
+static inline void copy_element(uint8_t *to, const uint8_t *from, size_t width) {
+    if (width == sizeof(uint32_t)) {
+        memcpy(to, from, sizeof(uint32_t));
+    } else {
+        memcpy(to, from, width);
+    }
+}
+
+// The first axis is contiguous in the file and the last in the tensor, so a band of the first is
+// copied at a time: what it reads and writes then stays in the cache.
+static void copy_from_fortran(const Header *header, Bytes elements, uint8_t *to) {
+    enum { BAND = 8 };
+    size_t width = tallow_dtype_size(header->dtype);
+    size_t rows = (size_t)header->shape[0];
+    size_t columns = (size_t)header->shape[header->rank - 1];
+    size_t middle = elements.size / width / rows / columns;
+    for (size_t m = 0; m < middle; m++) {
+        const uint8_t *source = elements.data + m * rows * width;
+        uint8_t *target = to + middle_place(header, m) * columns * width;
+        for (size_t first = 0; first < rows; first += BAND) {
+            size_t end = first + BAND < rows ? first + BAND : rows;
+            for (size_t column = 0; column < columns; column++) {
+                for (size_t row = first; row < end; row++) {
+                    copy_element(target + (row * middle * columns + column) * width,
+                                 source + (column * middle * rows + row) * width, width);
+                }
+            }
+        }
+    }
+}
+
+static void reverse_bytes(uint8_t *elements, size_t size, size_t width) {
+    for (uint8_t *element = elements; element < elements + size; element += width) {
+        for (size_t low = 0; low < width / 2; low++) {
+            uint8_t byte = element[low];
+            element[low] = element[width - 1 - low];
+            element[width - 1 - low] = byte;
+        }
+    }
 }
 
 static void copy_elements(const Header *header, Bytes elements, uint8_t *to) {
-    if (!header->fortran_order && !header->big_endian) {
+    if (header->fortran_order && header->rank > 1) {
+        copy_from_fortran(header, elements, to);
+    } else {
         memcpy(to, elements.data, elements.size);
-        return;
     }
-    size_t width = tallow_dtype_size(header->dtype);
-    for (size_t i = 0; i * width < elements.size; i++) {
-        size_t index = header->fortran_order ? fortran_index(header, i) : i;
-        const uint8_t *from = elements.data + index * width;
-        for (size_t byte = 0; byte < width; byte++) {
-            *to++ = from[header->big_endian ? width - 1 - byte : byte];
-        }
+    if (header->big_endian) {
+        reverse_bytes(to, elements.size, tallow_dtype_size(header->dtype));
     }
 }
 

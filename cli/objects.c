@@ -12,13 +12,16 @@ bool holds_numbers(const tallow_tensor *tensor) {
 
 // ---- Reading ----
 
-// Takes the first line from the bytes, without its ending.
+// Takes the first line from the bytes, without its ending: LF, CR LF or CR.
 static tallow_string take_line(Bytes *rest) {
-    const uint8_t *end = memchr(rest->data, '\n', rest->size);
-    tallow_string line = {(const char *)rest->data, end ? (size_t)(end - rest->data) : rest->size};
-    size_t taken = end ? line.size + 1 : line.size;
-    *rest = (Bytes){rest->data + taken, rest->size - taken};
-    line.size -= end && line.size > 0 && line.bytes[line.size - 1] == '\r';
+    tallow_string line = {(const char *)rest->data, 0};
+    while (line.size < rest->size && line.bytes[line.size] != '\n' &&
+           line.bytes[line.size] != '\r') {
+        line.size++;
+    }
+    Bytes ending = {rest->data + line.size, rest->size - line.size};
+    size_t taken = bytes_start_with(ending, "\r\n") ? 2 : ending.size > 0;
+    *rest = (Bytes){ending.data + taken, ending.size - taken};
     return line;
 }
 

@@ -87,10 +87,11 @@ static void find_orientation(const struct jpeg_decompress_struct *jpeg, int *ori
 // CMYK files hold what each ink lets through, as Photoshop writes them, so that colour is a
 // product.
 static tallow_pixel widen(const JSAMPLE *samples, bool is_cmyk) {
-    unsigned brightness = is_cmyk ? samples[CMYK_BLACK] : UINT8_MAX;
-    tallow_pixel pixel = {.samples[TALLOW_ALPHA] = UINT16_MAX};
-    for (int channel = TALLOW_RED; channel <= TALLOW_BLUE; channel++) {
-        pixel.samples[channel] = samples[channel] * brightness * TALLOW_SAMPLE_WIDENING / UINT8_MAX;
+    tallow_pixel pixel = {{samples[TALLOW_RED] * TALLOW_SAMPLE_WIDENING,
+                           samples[TALLOW_GREEN] * TALLOW_SAMPLE_WIDENING,
+                           samples[TALLOW_BLUE] * TALLOW_SAMPLE_WIDENING, UINT16_MAX}};
+    for (int channel = TALLOW_RED; is_cmyk && channel <= TALLOW_BLUE; channel++) {
+        pixel.samples[channel] = pixel.samples[channel] * samples[CMYK_BLACK] / UINT8_MAX;
     }
     return pixel;
 }

@@ -62,6 +62,13 @@ def test_every_encoding_gives_the_same_values(version, order, dtype, echo):
     np.testing.assert_array_equal(np.load(io.BytesIO(saved)), VALUES, strict=True)
 
 
+@pytest.mark.parametrize("shape", [(19, 3), (9, 2, 3, 5), (2, 1, 3, 4, 2)])
+def test_fortran_order_of_any_rank(shape, echo, rng):
+    expected = rng.integers(1 << 15, size=shape, dtype=np.int16)
+    saved = echo(encode(expected.astype(">i2", "F")), np.int16)
+    np.testing.assert_array_equal(np.load(io.BytesIO(saved)), expected, strict=True)
+
+
 GOOD = encode(VALUES)
 FAULTS = {
     "is empty": b"",

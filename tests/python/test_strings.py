@@ -151,7 +151,7 @@ def test_a_bad_pool(change):
 
 def test_the_command_reads_lines_and_writes_json(command, save_model, tmp_path):
     path = save_model(model("(string[N, 1] x) => (y) { y = StringConcat(x, x) }"))
-    (tmp_path / "x.txt").write_text('a"\r\n\né\n')
+    (tmp_path / "x.txt").write_text('a"\r\n\ré\n')
     assert "string[3, 1]" in command("run", path, "x.txt", "--output", "out").stdout
     assert json.loads((tmp_path / "out/y.json").read_text()) == [['a"a"'], [""], ["éé"]]
 
