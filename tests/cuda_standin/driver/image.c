@@ -14,6 +14,7 @@ enum {
     MAGIC_SIZE = 4,
     ENTRY_PTX = 1,
     ENTRY_CUBIN = 2,
+    FLAG_THIS_CAPABILITY_ONLY = 1 << 20, // As for sm_90a.
     // In a driver's version number.
     MAJOR_UNIT = 1000,
     MINOR_UNIT = 10,
@@ -34,6 +35,8 @@ typedef struct FatbinEntry {
     uint32_t compressed_size;
     uint32_t unused[2];
     uint32_t capability;
+    uint32_t name[2];
+    uint64_t flags;
 } FatbinEntry;
 
 // The number that follows `key` in PTX text, where "8.6" is 86; 0 if there is none.
@@ -96,7 +99,8 @@ static CUresult select_from_fatbin(const char *image, char **ptx) {
         if (entry.header_size < sizeof(entry) || entry.size > header.size - offset) {
             return report(CUDA_ERROR_INVALID_IMAGE, "the fatbin is corrupt");
         }
-        if (entry.capability > device) {
+        if ((entry.flags & FLAG_THIS_CAPABILITY_ONLY) != 0 ? entry.capability != device
+                                                           : entry.capability > device) {
             continue;
         }
         has_cubin |= entry.kind == ENTRY_CUBIN && entry.capability / 10 == device / 10;

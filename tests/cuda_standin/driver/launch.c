@@ -75,19 +75,48 @@ static CUresult copy_parameters(CUfunction function, void **pointers, void **ext
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z,
-                        unsigned dynamic_shared_size, CUstream stream, void **parameters,
-                        void **extra) {
+static CUresult read_attributes(const CUlaunchConfig *config, Launch *launch) {
+    enum { HOPPER = 90 };
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+        const CUlaunchAttributeValue *value = &attribute->value;
+        if (settings[SETTING_CAPABILITY] < HOPPER) {
+            return report(CUDA_ERROR_NOT_SUPPORTED, "launch attribute %d needs sm_90",
+                          attribute->id);
+        }
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+            launch->starts_early = value->programmaticStreamSerializationAllowed != 0;
+        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+                   value->clusterDim.x == 1 && value->clusterDim.z == 1) {
+            launch->cluster_size = value->clusterDim.y;
+        } else {
+            return report(CUDA_ERROR_NOT_SUPPORTED,
+                          "the stand-in lacks launch attribute %d in this form", attribute->id);
+        }
+    }
+    uint32_t size = launch->cluster_size;
+    if (size < 1 || size > MAX_CLUSTER_SIZE || launch->grid[1] % size != 0) {
+        return report(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+                      "%s cannot have clusters of %u in a grid of height %u", launch->name, size,
+                      launch->grid[1]);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                          void **extra) {
     ENTER(IN_CONTEXT);
     TRY(function_check(function));
-    TRY(stream_resolve(stream, &stream));
+    CUstream stream = NULL;
+    TRY(stream_resolve(config->hStream, &stream));
     Launch launch = {.name = function->name,
-                     .grid = {grid_x, grid_y, grid_z},
-                     .block = {block_x, block_y, block_z},
-                     .dynamic_shared_size = dynamic_shared_size,
+                     .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+                     .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+                     .cluster_size = 1,
+                     .dynamic_shared_size = config->sharedMemBytes,
                      .variables = function->module->addresses};
     TRY(check_shape(function, &launch));
+    TRY(read_attributes(config, &launch));
     if (function->code == NULL) {
         TRY(toolchain_load(function->hash, &function->code));
     }
@@ -101,6 +130,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                                      .module = function->module}));
     counters[COUNTER_KERNEL_LAUNCHES] += stream->recording == NULL;
     return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z,
+                        unsigned dynamic_shared_size, CUstream stream, void **parameters,
+                        void **extra) {
+    const CUlaunchConfig config = {
+        grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared_size, stream, NULL, 0};
+    return cuLaunchKernelEx(&config, function, parameters, extra);
 }
 
 CUresult kernel_run(const Work *work) {

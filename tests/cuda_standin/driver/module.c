@@ -24,6 +24,7 @@ static void read_kernel(CUmodule module, char *line) {
     module->functions = function;
     function->name = take_word(&line);
     function->hash = take_word(&line);
+    function->target = take_number(&line);
     function->static_shared_size = take_number(&line);
     function->max_dynamic_shared_size = DEFAULT_SHARED_LIMIT - function->static_shared_size;
     function->local_size = take_number(&line);
@@ -192,6 +193,7 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
         {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function->local_size},
         {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function->max_dynamic_shared_size},
         {CU_FUNC_ATTRIBUTE_BINARY_VERSION, (uint32_t)settings[SETTING_CAPABILITY]},
+        {CU_FUNC_ATTRIBUTE_PTX_VERSION, function->target},
         {CU_FUNC_ATTRIBUTE_NUM_REGS, 0}, // Only ptxas knows.
     };
     for (size_t i = 0; i < COUNT_OF(answers); i++) {

@@ -14,6 +14,7 @@ struct CUfunc_st {
     char *name;
     char *hash;
     const KernelCode *code; // NULL until its first launch.
+    uint32_t target;        // Of its PTX: 90 for sm_90.
     uint32_t static_shared_size;
     uint32_t local_size;
     uint32_t max_threads;

@@ -38,7 +38,16 @@ static void *pinned_bytes(Fiber *fiber, uint64_t address, uint32_t size, const c
     return (void *)address;
 }
 
+static void check_waited(Fiber *fiber, const char *text) {
+    if (fiber->thread.is_early) {
+        block_fault(fiber, CUDA_ERROR_LAUNCH_FAILED,
+                    "missing griddepcontrol.wait: `%s` may run before the last kernel has ended",
+                    text);
+    }
+}
+
 void *machine_outside(Thread *thread, uint64_t address, uint32_t size, const char *text) {
+    check_waited((Fiber *)thread, text);
     check_alignment((Fiber *)thread, address, size, text);
     return pinned_bytes((Fiber *)thread, address, size, text);
 }
@@ -156,6 +165,53 @@ void *machine_shared_write(Thread *thread, uint32_t address, uint32_t size, Acce
     return bytes;
 }
 
+void *machine_cluster_read(Thread *thread, uint32_t address, uint32_t size, const char *text) {
+    Fiber *fiber = (Fiber *)thread;
+    uint32_t rank = (address >> CLUSTER_RANK_SHIFT) - 1;
+    address &= (1U << CLUSTER_RANK_SHIFT) - 1;
+    if (rank >= thread->launch->cluster_size) {
+        block_fault(fiber, CUDA_ERROR_ILLEGAL_ADDRESS, "`%s` names no block of the cluster", text);
+    }
+    Block *owner = fiber->block->cluster[rank];
+    void *bytes = offset_bytes(thread, owner->shared, owner->shared_end, address, size, text);
+    if (owner != fiber->block &&
+        (owner->paused == NULL ||
+         owner->cells[address >> owner->grain_bits].written >= owner->cluster_ordered_at)) {
+        block_fault(fiber, CUDA_ERROR_LAUNCH_FAILED,
+                    "missing cluster barrier: `%s` reads block %u, which may have ended or be "
+                    "writing there",
+                    text, rank);
+    }
+    return bytes;
+}
+
+// Lane 4g + t gets words t and t + 4 of column g. A descriptor gives the address of the first
+// column and the distance between groups of eight, in units of 16 bytes.
+void machine_read_right(Thread *thread, uint64_t descriptor, int groups, uint32_t *slots,
+                        const char *text) {
+    enum {
+        UNIT = 16,
+        FIELD = 0x3FFF,
+        STRIDE_SHIFT = 32,
+        MODE_SHIFT = 62,
+        SWIZZLE_128 = 1,
+        LINE = 128,
+        LINES = 8
+    };
+    if (descriptor >> MODE_SHIFT != SWIZZLE_128) {
+        block_fault((Fiber *)thread, CUDA_ERROR_ILLEGAL_INSTRUCTION,
+                    "`%s`: the stand-in has only the swizzle of 128 bytes", text);
+    }
+    uint32_t first =
+        (descriptor & FIELD) * UNIT + thread->lane / 4 * LINE + thread->lane % 4 * sizeof(uint32_t);
+    for (int i = 0; i < 2 * groups; i++, slots += WARP_SIZE) {
+        uint32_t address =
+            first + (uint32_t)(i / 2 * (descriptor >> STRIDE_SHIFT & FIELD) + i % 2) * UNIT;
+        address ^= address / LINE % LINES * UNIT;
+        *slots = *(uint32_t *)machine_shared_read(thread, address, sizeof(uint32_t), text);
+    }
+}
+
 void *machine_generic(Thread *thread, uint64_t address, uint32_t size, Access access,
                       const char *text) {
     const Launch *launch = thread->launch;
@@ -180,6 +236,7 @@ static const void *copy_source(Fiber *fiber, uint64_t source, uint32_t size, uin
     if (source_size == 0) {
         return NULL;
     }
+    check_waited(fiber, text);
     check_alignment(fiber, source, size, text);
     if (is_device_memory(fiber->thread.launch->memory, source + source_size - 1, 1)) {
         return (const void *)(source + DEVICE_SPACE);

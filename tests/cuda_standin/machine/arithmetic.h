@@ -87,9 +87,10 @@ static inline uint16_t narrow(double value, int fraction_bits, Rounding rounding
 }
 
 // To nearest, with ties away from zero.
-MACHINE_INLINE uint32_t round_to_tf32(float value) {
+MACHINE_INLINE uint32_t round_to_tf32(float value, bool ties_to_even) {
     uint32_t bits = f32_to_bits(value);
-    bits = __builtin_isnan(value) ? F32_NAN : bits + (1U << (TF32_DROPPED_BITS - 1));
+    bool ties_down = ties_to_even && (bits >> TF32_DROPPED_BITS & 1) == 0;
+    bits = __builtin_isnan(value) ? F32_NAN : bits + (1U << (TF32_DROPPED_BITS - 1)) - ties_down;
     return bits >> TF32_DROPPED_BITS << TF32_DROPPED_BITS;
 }
 

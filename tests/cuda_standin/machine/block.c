@@ -34,6 +34,7 @@ static void create_fiber(Block *block, size_t index, void (*body)(Fiber *)) {
 }
 
 static _Noreturn void go_home(Fiber *fiber) {
+    fiber->block->paused = NULL;
     fiber_switch(&fiber->stack_pointer, fiber->block->home);
     __builtin_unreachable();
 }
@@ -169,6 +170,22 @@ uint32_t machine_barrier(Thread *thread, uint32_t site, bool vote) {
     return fiber->block->barrier_votes;
 }
 
+// The first thread through the block's own barrier lets the cluster's other blocks catch up.
+void machine_cluster_barrier(Thread *thread, uint32_t site) {
+    Fiber *fiber = (Fiber *)thread;
+    Block *block = fiber->block;
+    machine_barrier(thread, site, false);
+    if (++fiber->cluster_barriers > block->cluster_barriers) {
+        block->cluster_barriers++;
+        block->paused = fiber;
+        fiber_switch(&fiber->stack_pointer, block->home);
+    }
+}
+
+void block_resume(Block *block) {
+    fiber_switch(&block->home, block->paused->stack_pointer);
+}
+
 uint32_t machine_live_threads(Thread *thread) {
     return ((Fiber *)thread)->block->barrier_threads;
 }
@@ -178,6 +195,8 @@ static void run_thread(Fiber *fiber) {
     if (code->local_size != 0) {
         memset(fiber->thread.local, POISON_BYTE, code->local_size);
     }
+    fiber->thread.is_early = fiber->thread.launch->starts_early;
+    fiber->cluster_barriers = 0;
     code->run(&fiber->thread);
     if (fiber->copies_landed != fiber->copies_issued) {
         shared_land_all_copies(fiber);
@@ -201,6 +220,8 @@ static void run_all_threads(Fiber *fiber) {
 
 void block_run(Block *block) {
     memset(block->shared, POISON_BYTE, block->shared_end);
+    block->cluster_barriers = 0;
+    block->cluster_ordered_at = 0;
     shared_order_block(block);
     if (!block->launch->code->threads_meet) {
         create_fiber(block, 0, run_all_threads);

@@ -8,6 +8,7 @@
 enum {
     MAX_BLOCK_THREADS = 1024,
     MAX_WARPS = MAX_BLOCK_THREADS / WARP_SIZE,
+    MAX_CLUSTER_SIZE = 8,
     MAX_PENDING_COPIES = 512,
     FAULT_TEXT_SIZE = 768,
 };
@@ -49,6 +50,7 @@ typedef struct Fiber {
     const char *text;
     uint32_t mask;
     uint32_t barrier_site;
+    uint32_t cluster_barriers; // How many it has passed.
 
     // Its cp.async copies, as a ring.
     PendingCopy *copies;
@@ -88,6 +90,11 @@ typedef struct Block {
     uint32_t barrier_votes;   // Of the barrier that was last passed,
     uint32_t barrier_threads; // and how many came to it.
 
+    struct Block *cluster[MAX_CLUSTER_SIZE];
+    uint32_t cluster_barriers;
+    Stamp cluster_ordered_at;
+    Fiber *paused; // At a barrier of the cluster. NULL once the block has ended.
+
     uint8_t *stacks;
     uint8_t *locals;
     void *home; // The host thread's stack pointer while a fiber runs.
@@ -99,8 +106,10 @@ typedef struct Block {
 // the next call. Calls must not overlap.
 CUresult machine_run(const Launch *launch, int worker_count, const char **report);
 
-// Runs the block that `block->index` names, to its end or its first fault.
+// Runs the block that `block->index` names, to its end, its first fault or a barrier of its
+// cluster.
 void block_run(Block *block);
+void block_resume(Block *block);
 _Noreturn void block_fault(Fiber *fiber, CUresult code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

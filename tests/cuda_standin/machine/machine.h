@@ -13,7 +13,8 @@ enum {
     WARP_SIZE = 32,
     SLOT_COUNT = 256, // Words that each lane can bring to a meeting of its warp.
     GRANULE_BITS = 16,
-    POISON_BYTE = 0xFF, // NaN in every float format.
+    CLUSTER_RANK_SHIFT = 24, // Where a shared address names a block of the cluster, counted from 1.
+    POISON_BYTE = 0xFF,      // NaN in every float format.
 };
 
 #define POISON_WORD 0xFFFFFFFFU
@@ -42,6 +43,8 @@ typedef struct Launch {
     const char *name;
     uint32_t grid[3];
     uint32_t block[3];
+    uint32_t cluster_size; // Along y.
+    bool starts_early;
     uint32_t dynamic_shared_size;
     uint32_t parameter_size;
     uint8_t *parameters;
@@ -55,6 +58,7 @@ typedef struct Thread {
     uint32_t index[3];
     uint32_t lane;
     uint32_t warp_index;
+    bool is_early;   // The kernel before may still be running.
     uint32_t *slots; // This lane's column of its warp's slots: slot i is slots[i * WARP_SIZE].
     uint8_t *local;
 } Thread;
@@ -81,7 +85,12 @@ void *machine_shared_write(Thread *thread, uint32_t address, uint32_t size, Acce
                            const char *text);
 void *machine_generic(Thread *thread, uint64_t address, uint32_t size, Access access,
                       const char *text);
-// For a global address that is not device memory: pinned host memory, or a fault.
+void *machine_cluster_read(Thread *thread, uint32_t address, uint32_t size, const char *text);
+// Puts in `slots` this lane's two words of each eight columns of the right operand of a wgmma.
+void machine_read_right(Thread *thread, uint64_t descriptor, int groups, uint32_t *slots,
+                        const char *text);
+// For a global address that is not device memory or comes too early: pinned host memory, or a
+// fault.
 __attribute__((cold)) void *machine_outside(Thread *thread, uint64_t address, uint32_t size,
                                             const char *text);
 _Noreturn void machine_bad_offset(Thread *thread, uint64_t offset, uint32_t size, uint32_t limit,
@@ -94,7 +103,7 @@ MACHINE_INLINE bool is_device_memory(GlobalMemory memory, uint64_t address, uint
 
 MACHINE_INLINE void *global_bytes(Thread *thread, GlobalMemory memory, uint64_t address,
                                   uint32_t size, const char *text) {
-    if (__builtin_expect(is_device_memory(memory, address, size), 1)) {
+    if (__builtin_expect(is_device_memory(memory, address, size) && !thread->is_early, 1)) {
         return (void *)(address + DEVICE_SPACE);
     }
     return machine_outside(thread, address, size, text);
@@ -125,6 +134,7 @@ void machine_meet(Thread *thread, uint32_t mask, Collective *collective, const c
 
 // `site` tells a kernel's barriers apart. Returns how many threads voted true.
 uint32_t machine_barrier(Thread *thread, uint32_t site, bool vote);
+void machine_cluster_barrier(Thread *thread, uint32_t site);
 uint32_t machine_live_threads(Thread *thread);
 _Noreturn void machine_trap(Thread *thread, const char *text);
 

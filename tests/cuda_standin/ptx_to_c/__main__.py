@@ -3,7 +3,7 @@
 Writes each kernel as C, named by its hash, beside the manifest. The manifest has these lines:
 
     variable NAME SIZE HEX_BYTES...
-    kernel NAME HASH SHARED LOCAL MAX_THREADS REQUIRED_X _Y _Z PARAMETER_COUNT (OFFSET SIZE)...
+    kernel NAME HASH TARGET SHARED LOCAL MAX_THREADS REQUIRED_X _Y _Z PARAMETERS (OFFSET SIZE)...
     refused REASON
 """
 
@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import control, floats, integers, memory  # noqa: F401 (They register the instructions.)
+from . import control, floats, hopper, integers, memory  # noqa: F401 (They add instructions.)
 from .emitter import Kernel, literal_bits
 from .layout import Layout, device_variables
 from .syntax import Function, Module, PtxError, Variable, bits_of, parse_module
@@ -84,6 +84,7 @@ def translate_kernel(module: Module, function: Function, folder: Path) -> str:
     write_atomically(folder / f"{digest}.c", source)
     required = function.directives.get("reqntid")
     numbers = [
+        module.target,
         layout.shared.packed_size,
         layout.local.end,
         math.prod(required or function.directives.get("maxntid", [MAX_BLOCK_THREADS])),

@@ -70,7 +70,8 @@ for test, template in {
     "subnormal": "__builtin_isfinite({0}) && !__builtin_isnormal({0}) && {0} != 0",
 }.items():
     rule(rf"testp\.{test}\.(?P<t>f32|f64)", "pred t", template)
-rule(r"cvt\.rna\.tf32\.f32", "b32 f32", "round_to_tf32({0})", since=80)
+rule(r"cvt\.rna\.tf32\.f32", "b32 f32", "round_to_tf32({0}, false)", since=80)
+rule(r"cvt\.rn\.tf32\.f32", "b32 f32", "round_to_tf32({0}, true)", since=90)
 
 
 def is_half(type_: str) -> bool:

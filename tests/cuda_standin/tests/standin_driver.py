@@ -1,6 +1,7 @@
 """A thin ctypes binding of the stand-in, for its own tests, or of a real driver."""
 
 import ctypes
+import struct
 
 import numpy as np
 
@@ -99,12 +100,25 @@ class Driver:
     def function(self, image, name):
         return self.get("cuModuleGetFunction", self.get("cuModuleLoadData", image), name.encode())
 
-    def launch(self, function, arguments, *, grid=(1, 1, 1), threads=1, shared=0, stream=0):
-        """An argument is an integer, of which the kernel takes the low bytes, or a struct's."""
+    def launch(self, function, arguments, *, attributes=(), **shape):
+        """An argument is an integer, of which the kernel takes the low bytes, or a struct's.
+
+        An attribute is its number and then its values.
+        """
         values = [np.array(each) for each in arguments]
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
-        shape = (*grid, threads, 1, 1, shared)
-        return self.status("cuLaunchKernel", function, *shape, stream, pointers, None)
+        shape = {"grid": (1, 1, 1), "threads": 1, "shared": 0, "stream": 0} | shape
+        sizes = (*shape["grid"], shape["threads"], 1, 1, shape["shared"])
+        if not attributes:
+            return self.status("cuLaunchKernel", function, *sizes, shape["stream"], pointers, None)
+        packed = b"".join(
+            struct.pack(f"I4x{len(each) - 1}I", *each).ljust(72, b"\0") for each in attributes
+        )
+        table = np.frombuffer(packed, np.uint8)
+        config = struct.pack("7IPPI4x", *sizes, shape["stream"], table.ctypes.data, len(attributes))
+        return self.status(
+            "cuLaunchKernelEx", np.frombuffer(config, np.uint8), function, pointers, None
+        )
 
     def run(self, image, name, arguments, **shape):
         """Runs a kernel on copies of the arrays, copies them back, and returns the status."""

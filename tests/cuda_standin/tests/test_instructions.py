@@ -83,6 +83,8 @@ CASES = [
     ("cvt.rn.f16x2.f32 r, 1.0, 2.0", 0x3C004000),
     ("cvt.rn.relu.bf16x2.f32 r, 1.0, -2.0", 0x3F800000),
     ("cvt.rna.tf32.f32 r, 0f3F801000", 0x3F802000),
+    ("cvt.rn.tf32.f32 r, 0f3F801000", 0x3F800000),
+    ("cvt.rn.tf32.f32 r, 0f3F803000", 0x3F804000),
     ("mov.b32 s, 0x40003C00; fma.rn.f16x2 r, s, s, s", 0x46004000),
     ("mov.b32 s, 0x40003F80; fma.rn.bf16x2 r, s, s, s", 0x40C04000),
     ("st.global.u32 [out], 7; atom.global.inc.u32 s, [out], 7; ld.global.u32 r, [out]", 0),
@@ -97,7 +99,7 @@ CASES = [
 ]
 
 
-def module(body, target=80):
+def module(body, target=90):
     return f"""
         .version 8.0
         .target sm_{target}
@@ -122,7 +124,7 @@ def test_results(gpu, tmp_path):
     )
     # The cases are themselves valid PTX.
     (tmp_path / "cases.ptx").write_bytes(module(body))
-    subprocess.run(["ptxas", "-arch=sm_80", "cases.ptx"], cwd=tmp_path, check=True)
+    subprocess.run(["ptxas", "-arch=sm_90", "cases.ptx"], cwd=tmp_path, check=True)
     results = np.zeros(len(CASES), np.dtype("u2,u4,u8", align=True))
     assert gpu.run(module(body), "cases", [results]) == SUCCESS
     for (code, expected), (h, r, d) in zip(CASES, results.tolist(), strict=True):
