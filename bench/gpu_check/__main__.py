@@ -26,12 +26,12 @@ class Stage(NamedTuple):
 STAGES = {
     "programs": Stage(180),
     "probes": Stage(25),
-    "kernels": Stage(80),
+    "kernels": Stage(60),
     "models": Stage(90),
     "hidden": Stage(20, {"CUDA_VISIBLE_DEVICES": ""}),
     "dlpack": Stage(45),
     "race": Stage(170),
-    "tiles": Stage(70),
+    "tiles": Stage(40),
     "sanitizer": Stage(150),
 }
 

@@ -58,13 +58,13 @@ def on_gpu(feeds: zoo.Feeds) -> dict[str, tallow.Tensor]:
     return {name: tallow.Tensor(array, "cuda") for name, array in feeds.items()}
 
 
-def median_ms(run: Callable[[], object], rehearse: bool) -> float:
+def median_ms(run: Callable[[], object], rehearse: bool, seconds: float = TIMING_SECONDS) -> float:
     """By the host's clock, so `run` must wait for its results. A rehearsal makes one run."""
     if rehearse:
         return milliseconds(run)
     for _ in range(WARM_UP_RUNS):
         run()
-    deadline = time.perf_counter() + TIMING_SECONDS
+    deadline = time.perf_counter() + seconds
     times: list[float] = []
     while len(times) < FEWEST_RUNS or time.perf_counter() < deadline:
         times.append(milliseconds(run))

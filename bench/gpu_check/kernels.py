@@ -1,4 +1,4 @@
-"""Runs the C tests of the kernels against the reference: as they choose, then with each tile."""
+"""Runs the C tests of the kernels against the reference."""
 
 import os
 import re
@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from gpu_check.programs import KERNEL_TESTS
-from gpu_check.stage import ROOT, SkippedError, Stage
+from gpu_check.stage import SkippedError, Stage
 
-TILES = re.findall(r"tile_(\d+x\d+)", (ROOT / "src/cuda/arguments.h").read_text())
 REPORTING_SECONDS = 4
 
 
@@ -19,7 +18,6 @@ class Job(NamedTuple):
     name: str
     test: str
     wrapper: Sequence[str] = ()
-    tile: str | None = None
 
 
 class Ending(NamedTuple):
@@ -30,8 +28,7 @@ class Ending(NamedTuple):
 def run_job(stage: Stage, job: Job) -> Ending:
     libraries = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(stage.programs)]))
     environment = dict(os.environ, TALLOW_TEST_CUDA="1", LD_LIBRARY_PATH=libraries)
-    if job.tile:
-        environment["TALLOW_CUDA_TILE"] = job.tile
+
     seconds = max(stage.deadline - time.monotonic() - REPORTING_SECONDS, 1)
     command = ["timeout", "--signal=KILL", f"{seconds:.0f}", *job.wrapper]
     process = subprocess.run(
@@ -75,7 +72,7 @@ def run_jobs(stage: Stage, jobs: list[Job]) -> None:
 def main() -> None:
     stage = Stage()
     jobs = [Job(test, test) for test in KERNEL_TESTS]
-    jobs += [Job(f"tile {tile}", "test_kernels_products", tile=tile) for tile in TILES]
+
     run_jobs(stage, [jobs[0], jobs[-1]] if stage.rehearse else jobs)
 
 

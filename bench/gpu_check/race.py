@@ -1,7 +1,8 @@
 """Times Tallow beside PyTorch, eager and with CUDA graphs, and ONNX Runtime's CUDA provider.
 
-All compute in float32 with TF32 off, from inputs on the GPU to finished outputs there. PyTorch is
-given the faster of its two image layouts. In a rehearsal, the peers run on the CPU.
+All work from inputs on the GPU to finished outputs there: in float32 with TF32 off, and again with
+Tallow's fast precision beside the peers' TF32. PyTorch is given the faster of its two image
+layouts. In a rehearsal, the peers run on the CPU.
 """
 
 import functools
@@ -19,7 +20,8 @@ from gpu_check.contestants import WARM_UP_RUNS, Contestant, contestants, median_
 from gpu_check.stage import Stage
 from workloads import distance
 
-TOLERANCE = 1e-4
+# Between the engines. With TF32, each may be 5e-3 from the truth.
+TOLERANCES = {"f32": 1e-4, "fast": 1e-2}
 
 
 class Entry(NamedTuple):
@@ -69,7 +71,9 @@ def torch_entries(contestant: Contestant, arrays: zoo.Feeds, device: str) -> Ite
             yield graphed(forward, feeds)
 
 
-def onnxruntime_entries(model: bytes, arrays: zoo.Feeds, device: str) -> Iterator[Entry]:
+def onnxruntime_entries(
+    model: bytes, arrays: zoo.Feeds, device: str, precision: str
+) -> Iterator[Entry]:
     if not importlib.util.find_spec("onnxruntime"):
         return
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -78,7 +82,7 @@ def onnxruntime_entries(model: bytes, arrays: zoo.Feeds, device: str) -> Iterato
     provider = f"{device.upper()}ExecutionProvider"
     if provider not in onnxruntime.get_available_providers():
         return
-    settings = {"use_tf32": "0"} if device == "cuda" else {}
+    settings = {"use_tf32": str(int(precision == "fast"))} if device == "cuda" else {}
     session = onnxruntime.InferenceSession(model, providers=[(provider, settings)])
     if provider not in session.get_providers():
         return
@@ -95,11 +99,16 @@ def onnxruntime_entries(model: bytes, arrays: zoo.Feeds, device: str) -> Iterato
     yield Entry("onnxruntime", run, binding.copy_outputs_to_cpu)
 
 
-def race(stage: Stage, contestant: Contestant, batch: int, figures: dict[str, Any]) -> None:
+def race(
+    stage: Stage, contestant: Contestant, batch: int, precision: str, figures: dict[str, Any]
+) -> None:
+    peers_precision = "tf32" if precision == "fast" else "ieee"
+    torch.backends.cudnn.conv.fp32_precision = peers_precision
+    torch.backends.cuda.matmul.fp32_precision = peers_precision
     model, arrays = contestant.model.SerializeToString(), contestant.feeds[batch]
     times = figures["ms"] = {}
     errors = figures["errors"] = {}
-    with tallow.Session(model, "cuda") as session:
+    with tallow.Session(model, "cuda", precision=precision) as session:
         ours = list(session.run(arrays).values())
         from_host = functools.partial(session.run, arrays)
         figures["ms_from_and_to_host"] = median_ms(from_host, stage.rehearse)
@@ -108,7 +117,7 @@ def race(stage: Stage, contestant: Contestant, batch: int, figures: dict[str, An
     device = "cpu" if stage.rehearse else "cuda"
     for entries in (
         torch_entries(contestant, arrays, device),
-        onnxruntime_entries(model, arrays, device),
+        onnxruntime_entries(model, arrays, device, precision),
     ):
         for engine, run, results in entries:
             ms = median_ms(run, stage.rehearse)
@@ -117,21 +126,20 @@ def race(stage: Stage, contestant: Contestant, batch: int, figures: dict[str, An
     figures["note"] = ", ".join(
         f"{engine} {ms:.3f} ms ({ms / times['tallow']:.2f}x)" for engine, ms in times.items()
     )
-    assert max(errors.values()) <= TOLERANCE, f"the results differ: {errors}"
+    assert max(errors.values()) <= TOLERANCES[precision], f"the results differ: {errors}"
 
 
 def main() -> None:
     stage = Stage()
     torch.set_grad_enabled(False)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.conv.fp32_precision = "ieee"
-    torch.backends.cuda.matmul.fp32_precision = "ieee"
-    # Batch 1 comes first for every model, since it has the goals.
+    # Batch 1 in float32 comes first for every model, since it has the goals.
     races = [(batch, each) for each in contestants(stage.rehearse) for batch in each.feeds]
-    for batch, contestant in sorted(races, key=lambda pair: pair[0]):
-        with stage.check(f"{contestant.name}, batch {batch}") as figures:
-            figures["torch"] = torch.__version__
-            race(stage, contestant, batch, figures)
+    for precision in TOLERANCES:
+        for batch, contestant in sorted(races, key=lambda pair: pair[0]):
+            with stage.check(f"{contestant.name}, batch {batch}, {precision}") as figures:
+                figures["torch"] = torch.__version__
+                race(stage, contestant, batch, precision, figures)
 
 
 if __name__ == "__main__":

@@ -1,51 +1,86 @@
-"""Times the raced models with each tile forced, as a whole and step by step, beside the tiles
-that the cost model chooses. A step's time includes launching it and waiting for it."""
+"""Times chains of single layers with each tiling forced, beside the one that Tallow chooses."""
 
 import functools
+import itertools
 import os
-from typing import Any
+import re
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 
 import tallow
-from gpu_check.contestants import Contestant, contestants, median_ms, on_gpu
-from gpu_check.kernels import TILES
-from gpu_check.stage import Stage
+from gpu_check.contestants import median_ms, on_gpu
+from gpu_check.stage import ROOT, Stage
 
-CHOSEN = "chosen"
-PROFILES = 3
+SHAPES = re.findall(r"Y\(X, (\d+), (\d+)", (ROOT / "src/cuda/functions.h").read_text())
+SPLITS = (1, 2, 4, 8, 16)
+REPEATS = 8
+SECONDS = 0.001
 
 
-def measure(session: tallow.Session, feeds: dict[str, tallow.Tensor], rehearse: bool) -> Any:
-    ms = median_ms(functools.partial(session.run_on_device, feeds), rehearse)
-    profiles = [session.profile(feeds) for _ in range(1 if rehearse else PROFILES)]
-    steps = [min(runs, key=lambda step: step.seconds) for runs in zip(*profiles, strict=True)]
-    lines = [
-        f"{step.seconds * 1e6:.1f} us, {step.kernel}, {step.shape}, {step.flops:.3g} flops"
-        for step in steps
+class Layer(NamedTuple):
+    batch: int
+    side: int
+    channels: int
+    kernel: int
+
+
+# None of these was among the layers that the estimate was fitted to.
+LAYERS = [
+    Layer(1, 96, 48, 3),
+    Layer(1, 32, 160, 3),
+    Layer(1, 10, 384, 3),
+    Layer(16, 24, 192, 3),
+    Layer(1, 18, 640, 1),
+    Layer(8, 20, 1024, 1),
+]
+REHEARSED = Layer(1, 4, 8, 3)
+
+
+def chain(layer: Layer) -> bytes:
+    shape = (layer.channels, layer.channels, layer.kernel, layer.kernel)
+    noise = np.random.default_rng(0).standard_normal(shape, np.float32)
+    weights = numpy_helper.from_array(noise / np.float32(np.sqrt(noise[0].size)), "w")
+    nodes = [
+        helper.make_node("Conv", [f"x{i}", "w"], [f"x{i + 1}"], pads=[layer.kernel // 2] * 4)
+        for i in range(REPEATS)
     ]
-    return {"ms": ms, "steps": lines}
+    first, last = (
+        helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, None) for i in (0, REPEATS)
+    )
+    graph = helper.make_graph(nodes, "chain", [first], [last], [weights])
+    return bytes(helper.make_model(graph).SerializeToString())
 
 
-def sweep(contestant: Contestant, rehearse: bool) -> dict[int, dict[str, Any]]:
-    model = contestant.model.SerializeToString()
-    figures: dict[int, dict[str, Any]] = {batch: {} for batch in contestant.feeds}
-    for tile in [CHOSEN, *(TILES[-1:] if rehearse else TILES)]:
-        os.environ["TALLOW_CUDA_TILE"] = "" if tile == CHOSEN else tile
+def tilings(layer: Layer) -> list[str]:
+    ways = ("tile", "patch") if layer.kernel > 1 else ("tile",)
+    combinations = itertools.product(ways, SHAPES, SPLITS)
+    return [f"{way} {rows}x{columns}/{splits}" for way, (rows, columns), splits in combinations]
+
+
+def sweep(layer: Layer, rehearse: bool) -> dict[str, float]:
+    """Microseconds a layer. The empty name leaves the choice to Tallow."""
+    model = chain(layer)
+    shape = (layer.batch, layer.channels, layer.side, layer.side)
+    feeds = on_gpu({"x0": np.random.default_rng(1).standard_normal(shape, np.float32)})
+    times = {}
+    for tiling in ["", *tilings(layer)[: 1 if rehearse else None]]:
+        os.environ["TALLOW_CUDA_TILE"] = tiling
         with tallow.Session(model, "cuda") as session:
-            for batch, feeds in contestant.feeds.items():
-                figures[batch][tile] = measure(session, on_gpu(feeds), rehearse)
-    return figures
+            run = functools.partial(session.run_on_device, feeds)
+            times[tiling] = median_ms(run, rehearse, SECONDS) * 1000 / REPEATS
+    return times
 
 
 def main() -> None:
     stage = Stage()
-    for contestant in contestants(stage.rehearse):
-        with stage.check(contestant.name) as figures:
-            figures["batches"] = sweep(contestant, stage.rehearse)
-            figures["note"] = "; ".join(
-                f"batch {batch}, ms: "
-                + ", ".join(f"{tile} {result['ms']:.3f}" for tile, result in tiles.items())
-                for batch, tiles in figures["batches"].items()
-            )
+    for layer in [REHEARSED] if stage.rehearse else LAYERS:
+        with stage.check(str(layer)) as figures:
+            times = figures["microseconds"] = sweep(layer, stage.rehearse)
+            best = min(times, key=times.__getitem__)
+            figures["note"] = f"chosen {times['']:.1f} us, {best or 'best'} {times[best]:.1f} us"
 
 
 if __name__ == "__main__":

@@ -4,51 +4,6 @@
 
 #include "ir/primitives.h"
 
-// X(module): one for each file in kernels/.
-#define CUDA_MODULES(X) \
-    X(movement) X(map) X(axes) X(windows) X(product) X(attention) X(recurrent) X(integer) X(narrow)
-
-// X(NAME, module, function)
-#define CUDA_FUNCTIONS(X)                                    \
-    X(COPY, movement, copy)                                  \
-    X(TRANSPOSE, movement, transpose)                        \
-    X(PAD, movement, pad)                                    \
-    X(GENERATE, movement, generate)                          \
-    X(GATHER, movement, gather)                              \
-    X(CLAIM, movement, claim)                                \
-    X(SCATTER, movement, scatter)                            \
-    X(COMBINE, movement, combine)                            \
-    X(MAP, map, map_any)                                     \
-    X(MAP_F32, map, map_f32)                                 \
-    X(REDUCE, axes, reduce)                                  \
-    X(SOFTMAX, axes, softmax)                                \
-    X(NORM, axes, normalize)                                 \
-    X(SCAN, axes, scan)                                      \
-    X(SORT, axes, sort)                                      \
-    X(COMPACT, axes, compact)                                \
-    X(POOL, windows, pool_any)                               \
-    X(POOL_F32, windows, pool_f32)                           \
-    X(RESAMPLE, windows, resample)                           \
-    X(PRODUCT, product, product_any)                         \
-    X(DEPTHWISE, product, depthwise)                         \
-    X(GEMV, product, gemv)                                   \
-    X(TILE_128X64, product, tile_128x64)                     \
-    X(TILE_128X32, product, tile_128x32)                     \
-    X(TILE_64X64, product, tile_64x64)                       \
-    X(TILE_32X64, product, tile_32x64)                       \
-    X(ADD_SPLITS, product, add_splits)                       \
-    X(ATTENTION_F32, attention, attention_f32)               \
-    X(ATTENTION_F64, attention, attention_f64)               \
-    X(RECURRENT, recurrent, recurrent)                       \
-    X(INTEGER_TILE, integer, integer_tile)                   \
-    X(FINISH_INTEGER_SPLITS, integer, finish_integer_splits) \
-    X(INTEGER_ANY, integer, integer_any)                     \
-    X(BYTE_POOL, integer, byte_pool)                         \
-    X(FIND_RANGE, integer, find_range)                       \
-    X(QUANTIZE_DYNAMICALLY, integer, quantize_dynamically)   \
-    X(WIDEN_WEIGHTS, narrow, widen_weights)                  \
-    X(NARROW_GEMV, narrow, narrow_gemv)
-
 enum {
     WARP = 32,
     BLOCK_THREADS = 256, // unless a kernel says otherwise
@@ -95,6 +50,18 @@ typedef struct CopyArguments {
     int64_t count; // of elements; for transpose, of tiles
     int width;     // of an element in bytes, up to 16
 } CopyArguments;
+
+typedef struct Span {
+    void *to;
+    const void *from;
+    int64_t size;
+} Span;
+
+enum { MOST_SPANS = 32 };
+
+typedef struct SpanArguments {
+    Span spans[MOST_SPANS];
+} SpanArguments;
 
 typedef struct PadArguments {
     Array from;
@@ -156,6 +123,8 @@ typedef struct MapArguments {
     Instruction code[PROGRAM_MAX_LENGTH];
 } MapArguments;
 
+enum { HELD_QUADS = 4 }; // of a row, by each thread of softmax_f32 and normalize_f32
+
 enum { GROUP_X, GROUP_Y, GROUP_SCALE, GROUP_BIAS, GROUP_OPERANDS };
 
 // Work on groups of elements: a reduction, a softmax, a norm, a scan or a sort. The operands have
@@ -168,6 +137,11 @@ typedef struct GroupArguments {
     int team;           // threads that share one group: a power of two
     bool team_is_close; // its threads are neighbours, and not those of neighbouring groups
     Attributes attributes;
+    // Each group may be spread over several blocks. Launch number `pass` then makes that fold, or
+    // after the last the results.
+    int spread;
+    int pass;
+    void *totals; // [fold][group][spread]
     // SORT: GROUP_SCALE is the indices, `kept` of the members are written, and `keys` has room for
     // two words for each of `padded` members of each block.
     int64_t kept;
@@ -203,54 +177,13 @@ typedef struct ResampleArguments {
     int axis;
 } ResampleArguments;
 
-// The tensor-core kernels go through the depth in slices, with several on their way at once.
 enum {
-    SLICE = 32,
-    SLICE_STRIDE = SLICE + QUAD, // in shared memory, so that eight rows fall in different banks
-    WARP_TILE = 32,
-    GEMV_ROWS = 4,
+    ATTENTION_THREADS = 128,
+    ATTENTION_QUERIES = 32, // of a block with plain arithmetic
+    PART_QUERIES = 16,      // of a warp on tensor cores
+    ATTENTION_KEYS = 32,    // taken at a time
+    ATTENTION_COLUMNS = 64, // of the values in a chunk; half as many in float64
 };
-
-// The slices in flight on a GPU of this compute capability, such as 90.
-ANY_DEVICE int product_stages(int capability) {
-    enum { HAS_ASYNC_COPY = 80 };
-    return capability >= HAS_ASYNC_COPY ? 3 : 2;
-}
-
-// A batch of products: the matrices of a MATMUL, which has a window of one tap, or a CONV's groups.
-typedef struct ProductArguments {
-    DType dtype;
-    Geometry window;
-    WindowDivisors divisors;
-    Divisor depth_divisor;
-    Array a; // the batch's axes, and where each product's operands start
-    Array b;
-    int64_t batch;
-    int64_t rows;
-    int64_t columns;
-    int64_t taps;
-    int64_t depth;
-    int64_t a_depth_stride;
-    int64_t b_column_stride;
-    int64_t b_tap_stride;
-    int64_t b_depth_stride;
-    bool a_is_quad; // four neighbours in depth can be read at once
-    bool b_is_quad;
-    // Where in the output each product of the batch begins.
-    int64_t batch_rows;
-    int64_t batch_columns;
-    // The epilogue's operands by EpilogueInput, and the output in place of the first input.
-    void *operands[EPILOGUE_END];
-    int64_t row_strides[EPILOGUE_END];
-    bool is_quad[EPILOGUE_END];
-    Epilogue epilogue;
-    // The depth may be split between blocks, whose sums add_splits then adds up.
-    int splits;
-    int split_slices;
-    float *partial_sums; // [split][batch][row][column], with rows padded to whole quads
-} ProductArguments;
-
-enum { ATTENTION_THREADS = 128, ATTENTION_QUERIES = 32, ATTENTION_CHUNK_BYTES = 256 };
 
 // The operands' leading axes are broadcast to the output's.
 typedef struct AttentionArguments {
@@ -259,14 +192,26 @@ typedef struct AttentionArguments {
     Array v;
     Array mask;
     Array y;
-    int64_t query_blocks;
-    int64_t value_chunks;
+    Divisor query_blocks;
+    Divisor chunks;
     double scale;
+    float float_scale;
     bool zeroes_nan;
     bool mask_replaces;
+    // On tensor cores the keys may be split. A part is one warp's share.
+    bool is_fast;
+    bool y_is_quad;
+    Divisor query_groups;
+    Divisor splits;
+    int split_keys;
+    int part_count;
+    float *parts; // [head][split][query]: the sums, then a quad with the maximum and the total
 } AttentionArguments;
 
-enum { RECURRENT_VECTORS = 7 }; // four gates, h, c and one to spare
+enum {
+    RECURRENT_THREADS = 512,
+    RECURRENT_VECTORS = 7, // four gates, h, c and one to spare, each padded to whole quads
+};
 
 typedef struct CellProgram {
     int64_t length;
@@ -277,7 +222,9 @@ typedef struct RecurrentArguments {
     Array inputs[RECURRENT_END];
     Array outputs[3];
     Recurrent settings;
-    const CellProgram *programs; // [direction][activation]
-    void *vectors;               // RECURRENT_VECTORS of them for each block
+    const CellProgram *programs;                                // [direction][activation]
+    ScalarOp single_ops[MAX_DIRECTIONS * MAX_CELL_ACTIVATIONS]; // of programs that have only one
+    void *vectors; // for each block; NULL if they fit in shared memory
+    int kept_rows; // of the weights, after the vectors there: whole quads
     FaultSite site;
 } RecurrentArguments;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cuda/launch.h"
+#include "cuda/tiling.h"
 
 static const CudaKernel *const KERNELS[PRIMITIVE_COUNT] = {
     [PRIMITIVE_DIMS] = &cuda_generate,
@@ -43,10 +44,9 @@ static CudaResult find_functions(CudaDevice *cuda, Module module, CudaModule loa
             continue;
         }
         result = driver.find_function(&cuda->functions[i], loaded, FUNCTIONS[i].name);
-        int shared = (int)product_shared_bytes((Function)i, gpu_info(cuda->gpu)->capability);
-        if (result == DRIVER_SUCCESS && shared > 0) {
-            result =
-                driver.set_function_attribute(cuda->functions[i], DRIVER_DYNAMIC_SHARED, shared);
+        if (result == DRIVER_SUCCESS && (i < TILE_COUNT || i == FUNCTION_RECURRENT)) {
+            result = driver.set_function_attribute(cuda->functions[i], DRIVER_DYNAMIC_SHARED,
+                                                   gpu_info(cuda->gpu)->shared_bytes);
         }
     }
     return result;
@@ -69,19 +69,39 @@ static bool load_module(CudaDevice *cuda, Module module, Error *error) {
     return driver_check(result, "load Tallow's GPU kernels", error);
 }
 
+// A GPU may run code that was compiled for an older one.
+static bool find_limits(CudaDevice *cuda, Error *error) {
+    enum { AMPERE = 80, HOPPER = 90 };
+    if (!gpu_enter(cuda->gpu, error)) {
+        return false;
+    }
+    int target = 0;
+    CudaResult result =
+        driver.function_attribute(&target, DRIVER_COMPILED_FOR, cuda->functions[FUNCTION_COPY]);
+    gpu_leave();
+    const GpuInfo *info = gpu_info(cuda->gpu);
+    cuda->limits =
+        (GpuLimits){info->multiprocessors, info->shared_bytes, target >= AMPERE, target == HOPPER};
+    return driver_check(result, "query Tallow's GPU kernels", error);
+}
+
 static bool accepts(const Device *device, const Node *node, int index, const Operand *operand) {
     (void)device;
     const CudaKernel *kernel = KERNELS[node->primitive];
     return !kernel->accepts || kernel->accepts(node, index, operand);
 }
 
+void cuda_require_module(CudaDevice *cuda, Module module) {
+    Error error;
+    if (!cuda->modules[module] && !load_module(cuda, module, &error)) {
+        arena_unwind(&error);
+    }
+}
+
 static void select_kernel(Device *device, Arena *arena, Step *step) {
     CudaDevice *cuda = (CudaDevice *)device;
     const CudaKernel *kernel = KERNELS[step->node->primitive];
-    Error error;
-    if (!cuda->modules[kernel->module] && !load_module(cuda, kernel->module, &error)) {
-        arena_unwind(&error);
-    }
+    cuda_require_module(cuda, kernel->module);
     step->kernel = &kernel->kernel;
     if (kernel->prepare) {
         kernel->prepare(cuda, arena, step);
@@ -113,7 +133,7 @@ bool cuda_open(CudaDevice *cuda, int ordinal, Error *error) {
     }
     cuda->device.name = gpu_info(cuda->gpu)->name;
     // Any module shows whether the driver can run ours, while `auto` can still choose otherwise.
-    if (!load_module(cuda, MODULE_movement, error)) {
+    if (!load_module(cuda, MODULE_movement, error) || !find_limits(cuda, error)) {
         cuda_close(cuda);
         return false;
     }

@@ -1,8 +1,10 @@
 // The CUDA device: one session's kernels and weights on one GPU.
 #pragma once
 
+#include "cuda/arguments.h"
 #include "cuda/gpu.h"
 #include "cuda/images.h"
+#include "cuda/limits.h"
 #include "plan/device.h"
 
 #define FUNCTION_ENUMERATOR(name, module, function) FUNCTION_##name,
@@ -12,6 +14,7 @@ typedef enum Function { CUDA_FUNCTIONS(FUNCTION_ENUMERATOR) FUNCTION_COUNT } Fun
 typedef struct CudaDevice {
     Device device;
     Gpu *gpu;
+    GpuLimits limits;
     CudaModule modules[MODULE_COUNT]; // each is loaded when a plan first needs it
     CudaFunction functions[FUNCTION_COUNT];
     struct WeightChunk *weights;

@@ -14,24 +14,45 @@ typedef struct CUevent_st *CudaEvent;
 typedef struct CUgraph_st *CudaGraph;
 typedef struct CUgraphExec_st *CudaGraphExec;
 
+typedef struct CudaLaunchOption {
+    unsigned name;
+    _Alignas(8) unsigned values[16];
+} CudaLaunchOption;
+
+typedef struct CUlaunchConfig_st CudaLaunchConfig;
+
+// What one of those holds.
+typedef struct CudaLaunch {
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared_bytes;
+    CudaStream stream;
+    const CudaLaunchOption *options;
+    unsigned option_count;
+} CudaLaunch;
+
 // X(our name, its value, the header's name)
-#define DRIVER_CONSTANTS(X)                                                      \
-    X(DRIVER_SUCCESS, 0, CUDA_SUCCESS)                                           \
-    X(DRIVER_OUT_OF_MEMORY, 2, CUDA_ERROR_OUT_OF_MEMORY)                         \
-    X(DRIVER_INVALID_VALUE, 1, CUDA_ERROR_INVALID_VALUE)                         \
-    X(DRIVER_NOT_INITIALIZED, 3, CUDA_ERROR_NOT_INITIALIZED)                     \
-    X(DRIVER_STUB_LIBRARY, 34, CUDA_ERROR_STUB_LIBRARY)                          \
-    X(DRIVER_NO_DEVICE, 100, CUDA_ERROR_NO_DEVICE)                               \
-    X(DRIVER_MULTIPROCESSORS, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)      \
-    X(DRIVER_MAJOR, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)            \
-    X(DRIVER_MINOR, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)            \
-    X(DRIVER_DYNAMIC_SHARED, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
-    X(DRIVER_POINTER_KIND, 2, CU_POINTER_ATTRIBUTE_MEMORY_TYPE)                  \
-    X(DRIVER_POINTER_ORDINAL, 9, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)            \
-    X(DRIVER_DEVICE_MEMORY, 2, CU_MEMORYTYPE_DEVICE)                             \
-    X(DRIVER_STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING)                     \
-    X(DRIVER_EVENT_WITHOUT_TIMING, 2, CU_EVENT_DISABLE_TIMING)                   \
-    X(DRIVER_HOST_MAPPED, 2, CU_MEMHOSTALLOC_DEVICEMAP)                          \
+#define DRIVER_CONSTANTS(X)                                                           \
+    X(DRIVER_SUCCESS, 0, CUDA_SUCCESS)                                                \
+    X(DRIVER_OUT_OF_MEMORY, 2, CUDA_ERROR_OUT_OF_MEMORY)                              \
+    X(DRIVER_INVALID_VALUE, 1, CUDA_ERROR_INVALID_VALUE)                              \
+    X(DRIVER_NOT_INITIALIZED, 3, CUDA_ERROR_NOT_INITIALIZED)                          \
+    X(DRIVER_STUB_LIBRARY, 34, CUDA_ERROR_STUB_LIBRARY)                               \
+    X(DRIVER_NO_DEVICE, 100, CUDA_ERROR_NO_DEVICE)                                    \
+    X(DRIVER_MULTIPROCESSORS, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)           \
+    X(DRIVER_MAJOR, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)                 \
+    X(DRIVER_MINOR, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)                 \
+    X(DRIVER_SHARED_BYTES, 97, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) \
+    X(DRIVER_COMPILED_FOR, 5, CU_FUNC_ATTRIBUTE_PTX_VERSION)                          \
+    X(DRIVER_CLUSTER_SIZE, 4, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)                  \
+    X(DRIVER_EARLY_START, 6, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)   \
+    X(DRIVER_DYNAMIC_SHARED, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)      \
+    X(DRIVER_POINTER_KIND, 2, CU_POINTER_ATTRIBUTE_MEMORY_TYPE)                       \
+    X(DRIVER_POINTER_ORDINAL, 9, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)                 \
+    X(DRIVER_DEVICE_MEMORY, 2, CU_MEMORYTYPE_DEVICE)                                  \
+    X(DRIVER_STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING)                          \
+    X(DRIVER_EVENT_WITHOUT_TIMING, 2, CU_EVENT_DISABLE_TIMING)                        \
+    X(DRIVER_HOST_MAPPED, 2, CU_MEMHOSTALLOC_DEVICEMAP)                               \
     X(DRIVER_CAPTURE_THREAD_LOCAL, 1, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
 
 #define DRIVER_ENUMERATOR(name, value, original) name = (value),
@@ -55,10 +76,9 @@ enum { DRIVER_CONSTANTS(DRIVER_ENUMERATOR) };
     X(load_module, cuModuleLoadData, (CudaModule *, const void *))                                \
     X(unload_module, cuModuleUnload, (CudaModule))                                                \
     X(find_function, cuModuleGetFunction, (CudaFunction *, CudaModule, const char *))             \
+    X(function_attribute, cuFuncGetAttribute, (int *, unsigned, CudaFunction))                    \
     X(set_function_attribute, cuFuncSetAttribute, (CudaFunction, unsigned, int))                  \
-    X(launch, cuLaunchKernel,                                                                     \
-      (CudaFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,        \
-       CudaStream, void **, void **))                                                             \
+    X(launch, cuLaunchKernelEx, (const CudaLaunchConfig *, CudaFunction, void **, void **))       \
     X(allocate, cuMemAlloc_v2, (CudaAddress *, size_t))                                           \
     X(free, cuMemFree_v2, (CudaAddress))                                                          \
     X(allocate_pinned, cuMemHostAlloc, (void **, size_t, unsigned))                               \

@@ -56,6 +56,9 @@ bool gpu_describe(int ordinal, GpuInfo *info, Error *error) {
     result = result ? result
                     : driver.device_attribute(&info->multiprocessors, DRIVER_MULTIPROCESSORS,
                                               info->handle);
+    result = result
+                 ? result
+                 : driver.device_attribute(&info->shared_bytes, DRIVER_SHARED_BYTES, info->handle);
     if (!driver_check(result, "query the GPU", error)) {
         return false;
     }

@@ -12,6 +12,7 @@ typedef struct GpuInfo {
     int handle;
     int capability; // 90 for 9.0
     int multiprocessors;
+    int shared_bytes; // the most for one block
 } GpuInfo;
 
 typedef struct Gpu Gpu;

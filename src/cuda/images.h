@@ -1,7 +1,7 @@
 // The compiled kernels that are built into the library: a fat binary for each module.
 #pragma once
 
-#include "cuda/arguments.h"
+#include "cuda/functions.h"
 
 #define MODULE_ENUMERATOR(name) MODULE_##name,
 typedef enum Module { CUDA_MODULES(MODULE_ENUMERATOR) MODULE_COUNT } Module;

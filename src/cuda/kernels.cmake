@@ -11,14 +11,20 @@ execute_process(COMMAND ${TALLOW_NVCC} --version OUTPUT_VARIABLE nvcc_version)
 string(REGEX MATCH "release ([0-9]+)\\.([0-9]+)" nvcc_version "${nvcc_version}")
 math(EXPR cuda_version "${CMAKE_MATCH_1} * 1000 + ${CMAKE_MATCH_2} * 10")
 
-# sm_75 has the plain path. Later GPUs share the source of compute_80, which has TF32 and
-# asynchronous copies. Code for sm_80 also runs on 8.6 and 8.9, and the PTX on GPUs yet to come.
+# sm_75 has the plain path, and sm_90 one of its own. Other GPUs share the source of compute_80, which
+# has TF32 and asynchronous copies. Code for sm_80 also runs on 8.6 and 8.9, and the PTX on GPUs yet
+# to come.
 set(default_targets 80 90)
 if(cuda_version GREATER_EQUAL 12080)
     list(APPEND default_targets 100 120)
 endif()
 set(TALLOW_CUDA_TARGETS ${default_targets} CACHE STRING "GPUs from 80 on to assemble the kernels for")
 list(TRANSFORM TALLOW_CUDA_TARGETS PREPEND sm_ OUTPUT_VARIABLE targets)
+if(sm_90 IN_LIST targets)
+    list(REMOVE_ITEM targets sm_90)
+    set(hopper -gencode arch=compute_90a,code=[sm_90a,compute_90a])
+endif()
+list(APPEND targets compute_80)
 list(JOIN targets "," targets)
 
 # From CUDA 13 on, every driver that runs the kernels reads Zstandard, and so does the stand-in.
@@ -36,7 +42,7 @@ foreach(source ${cuda_sources})
     set(image ${image_folder}/${name}.fatbin)
     set(compile ${TALLOW_NVCC} -fatbin -std=c++17 ${compression}
         -gencode arch=compute_75,code=[sm_75,compute_75]
-        -gencode arch=compute_80,code=[${targets},compute_80]
+        -gencode arch=compute_80,code=[${targets}] ${hopper}
         $<$<BOOL:${TALLOW_WERROR}>:--Werror=all-warnings>
         -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
         -MD -MF ${image}.d -o ${image} ${source})

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/device.h"
+#include "cuda/indexing.h"
 
 typedef struct CudaKernel {
     Module module;
@@ -36,15 +37,20 @@ extern const CudaKernel cuda_sort;
 
 extern const QueueFunctions cuda_queue_functions;
 
-static inline const GpuInfo *launch_gpu(const Launch *launch) {
-    return gpu_info(((const CudaDevice *)launch->device)->gpu);
+static inline const CudaDevice *launch_device(const Launch *launch) {
+    return (const CudaDevice *)launch->device;
+}
+
+static inline const GpuLimits *launch_limits(const Launch *launch) {
+    return &launch_device(launch)->limits;
 }
 
 typedef struct Grid {
     int64_t blocks;
     int threads;
     size_t shared_bytes;
-    int layers; // of blocks, along y; 0 stands for 1
+    int layers;        // of blocks, along y; 0 stands for 1
+    bool is_clustered; // the layers of each block are a cluster; only on Hopper
 } Grid;
 
 // For a kernel that shares `count` indices out among whatever threads it gets.
@@ -61,23 +67,9 @@ FaultSite launch_fault_site(const Launch *launch);
 
 Strided strided_operand(const Array *array);
 
-// Whether the last axis can be read in aligned groups of `group` elements, wherever the others are.
-bool is_grouped(const Array *array, int64_t group);
+// ---- These run under an arena guard. ----
 
-// The most of anything that the fast kernels count in 32 bits.
-enum { LARGEST_INDEX = INT32_MAX / 4 };
-
-// Whether every position that the window reaches is such a number.
-bool window_fits_32_bits(const Geometry *window);
-
-// For a number from 1 to LARGEST_INDEX. Any other gives a divisor that must not be used.
-Divisor divisor_of(int64_t value);
-WindowDivisors window_divisors(const Geometry *window);
-
-// The most dynamic shared memory that a function is launched with.
-size_t product_shared_bytes(Function function, int capability);
-
-// ---- Weights. These run under an arena guard. ----
+void cuda_require_module(CudaDevice *cuda, Module module);
 
 // The GPU's copy of a blob, which is made once for the session.
 const void *cuda_upload_blob(CudaDevice *cuda, Blob *blob);

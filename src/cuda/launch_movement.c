@@ -12,16 +12,6 @@ Strided strided_operand(const Array *array) {
     return strided;
 }
 
-bool is_grouped(const Array *array, int64_t group) {
-    int last = array->rank - 1;
-    bool grouped = array->strides[last] == 1 &&
-                   (uintptr_t)array->data % ((size_t)group * dtype_size(array->dtype)) == 0;
-    for (int axis = 0; axis < last; axis++) {
-        grouped = grouped && (array->sizes[axis] == 1 || array->strides[axis] % group == 0);
-    }
-    return grouped;
-}
-
 // Whether an arranged copy reads along one axis and writes along another, both long enough.
 static bool suits_transpose(const Array *from) {
     int last = from->rank - 1;
@@ -40,26 +30,31 @@ static bool transpose_array(const Launch *launch, const Array *from, const Array
                          grid_for(launch, tiles * BLOCK_THREADS, BLOCK_THREADS), &arguments, error);
 }
 
+// Where two arrays with the same last axis allow it, makes their elements as wide as a move can be.
+// Returns the width.
+static int widen_elements(Array *a, Array *b) {
+    int64_t group = WIDEST_MOVE / (int64_t)dtype_size(a->dtype);
+    if (a->sizes[a->rank - 1] % group != 0 || !is_grouped(a, group) || !is_grouped(b, group)) {
+        return (int)dtype_size(a->dtype);
+    }
+    Array *both[] = {a, b};
+    for (int i = 0; i < COUNT_OF(both); i++) {
+        both[i]->sizes[both[i]->rank - 1] /= group;
+        for (int axis = 0; axis < both[i]->rank - 1; axis++) {
+            both[i]->strides[axis] /= group;
+        }
+    }
+    return WIDEST_MOVE;
+}
+
 static bool copy_array(const Launch *launch, const Array *from, const Array *to, Error *error) {
     Array pair[] = {*from, *to};
     array_arrange_copy(pair);
     if (suits_transpose(&pair[0])) {
         return transpose_array(launch, &pair[0], &pair[1], error);
     }
-    int last = pair[0].rank - 1;
-    int64_t width = (int64_t)dtype_size(to->dtype);
-    int64_t group = WIDEST_MOVE / width;
-    if (pair[0].sizes[last] % group == 0 && is_grouped(&pair[0], group) &&
-        is_grouped(&pair[1], group)) {
-        width = WIDEST_MOVE;
-        pair[1].sizes[last] /= group;
-        for (int axis = 0; axis < last; axis++) {
-            pair[0].strides[axis] /= group;
-            pair[1].strides[axis] /= group;
-        }
-    }
-    CopyArguments arguments = {pair[1], strided_operand(&pair[0]), array_count(&pair[1]),
-                               (int)width};
+    int width = widen_elements(&pair[0], &pair[1]);
+    CopyArguments arguments = {pair[1], strided_operand(&pair[0]), array_count(&pair[1]), width};
     return launch_kernel(launch, FUNCTION_COPY, grid_for(launch, arguments.count, BLOCK_THREADS),
                          &arguments, error);
 }
@@ -138,6 +133,11 @@ static bool run_gather(const Launch *launch, Error *error) {
     const Call *call = &launch->call;
     IndexArguments arguments = index_arguments(launch, &call->inputs[0], &call->outputs[0],
                                                call->node->attributes.axis, 1);
+    if (arguments.inner > 1) {
+        Array *list = &arguments.list;
+        arguments.width = widen_elements(&arguments.table, list);
+        arguments.inner = array_span(list, arguments.axis + arguments.entry_rank, list->rank);
+    }
     return launch_kernel(launch, FUNCTION_GATHER,
                          grid_for(launch, array_count(&arguments.list), BLOCK_THREADS), &arguments,
                          error);

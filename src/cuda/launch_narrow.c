@@ -2,10 +2,11 @@
 // they are widened into scratch memory, and the float32 product takes over.
 #include <string.h>
 
-#include "cuda/launch_quantized.h"
+#include "cuda/product.h"
+#include "cuda/quantized_arguments.h"
 #include "ir/layout.h"
 
-enum { DEPTH_AXIS = 1, ALIGNMENT = 256 };
+enum { ALIGNMENT = 256 };
 
 typedef struct NarrowStep {
     const void *codes; // NULL unless they are uploaded dense
@@ -45,7 +46,7 @@ static void prepare(CudaDevice *cuda, Arena *arena, Step *step) {
     NarrowStep *narrow = NEW(arena, NarrowStep);
     narrow->wide = wide_step(arena, step);
     cuda->device.select(&cuda->device, arena, &narrow->wide);
-    narrow->codes = upload_weights(cuda, step, DEPTH_AXIS);
+    narrow->codes = upload_weights(cuda, step);
     narrow->kernel = *step->kernel;
     narrow->kernel.state_size = sizeof(NarrowState) + narrow->wide.kernel->state_size;
     step->kernel = &narrow->kernel;
@@ -59,29 +60,35 @@ static NarrowOperand narrow_operand(const Array *matrix, const Blocks *blocks) {
                            blocks->is_paired && matrix->dtype == TALLOW_UINT8};
 }
 
+static Array widened_weights(const Launch *launch) {
+    const Array *a = &launch->call.inputs[0];
+    int64_t depth = a->sizes[a->rank - 1];
+    return (Array){
+        launch->scratch, TALLOW_FLOAT32, 2, {depth, launch->call.inputs[1].sizes[0]}, {1, depth}};
+}
+
 static NarrowArguments describe(const Launch *launch) {
     const Call *call = &launch->call;
     const Blocks *blocks = &call->node->attributes.product.blocks;
     const Array *a = &call->inputs[0];
-    Array codes =
-        uploaded_weights(launch, DEPTH_AXIS, ((const NarrowStep *)launch->step->data)->codes);
+    const NarrowStep *narrow = launch->step->data;
+    Array codes = uploaded_weights(launch, narrow->codes);
+    Array widened = widened_weights(launch);
+    Call wide = *call;
+    wide.node = narrow->wide.node;
     return (NarrowArguments){.codes = narrow_operand(&codes, blocks),
                              .scales = narrow_operand(&call->inputs[NARROW_SCALES], blocks),
                              .zeros = narrow_operand(&call->inputs[NARROW_ZEROS], blocks),
                              .zero = blocks->zero,
                              .block_size = blocks->size,
                              .block_steps = divisor_of(blocks->size / BLOCK_SIZE_MULTIPLE),
-                             .rows = array_span(a, 0, a->rank - 1),
-                             .columns = codes.sizes[0],
-                             .depth = a->sizes[a->rank - 1],
-                             .input = {a->data, array_row_stride(a)},
-                             .input_is_quad = is_grouped(a, QUAD),
-                             .ending = ending_of(call),
+                             .product = describe_product(&wide, a, &widened, QUAD),
                              .widened = launch->scratch};
 }
 
 static size_t widened_size(const NarrowArguments *p) {
-    return (size_t)round_up(p->columns * p->depth * (int64_t)sizeof(float), ALIGNMENT);
+    return (size_t)round_up(p->product.columns * p->product.depth * (int64_t)sizeof(float),
+                            ALIGNMENT);
 }
 
 // `inputs` gets the launch's operands.
@@ -89,7 +96,7 @@ static Launch wide_launch(const Launch *launch, const NarrowArguments *p, Array 
     Launch wide = *launch;
     wide.step = &((const NarrowStep *)launch->step->data)->wide;
     memcpy(inputs, launch->call.inputs, EPILOGUE_END * sizeof *inputs);
-    inputs[1] = (Array){p->widened, TALLOW_FLOAT32, 2, {p->depth, p->columns}, {1, p->depth}};
+    inputs[1] = widened_weights(launch);
     wide.call.node = wide.step->node;
     wide.call.inputs = inputs;
     wide.state = ((NarrowState *)launch->state)->wide;
@@ -100,13 +107,14 @@ static Launch wide_launch(const Launch *launch, const NarrowArguments *p, Array 
 
 static bool run_gemv(const Launch *launch, Error *error) {
     NarrowArguments p = describe(launch);
-    Grid grid = grid_for(launch, ceil_div(p.columns, NARROW_GEMV_COLUMNS) * WARP, BLOCK_THREADS);
+    Grid grid =
+        grid_for(launch, ceil_div(p.product.columns, NARROW_GEMV_COLUMNS) * WARP, BLOCK_THREADS);
     return launch_kernel(launch, FUNCTION_NARROW_GEMV, grid, &p, error);
 }
 
 static bool suits_gemv(const Launch *launch, const NarrowArguments *p) {
-    return p->rows <= NARROW_GEMV_ROWS && p->depth % BLOCK_SIZE_MULTIPLE == 0 &&
-           p->depth <= LARGEST_INDEX && ((const NarrowStep *)launch->step->data)->codes;
+    return p->product.rows <= NARROW_GEMV_ROWS && p->product.depth % BLOCK_SIZE_MULTIPLE == 0 &&
+           p->product.depth <= LARGEST_INDEX && ((const NarrowStep *)launch->step->data)->codes;
 }
 
 static void bind(Launch *launch) {
@@ -128,7 +136,8 @@ static bool run(const Launch *launch, Error *error) {
     NarrowArguments p = describe(launch);
     Array inputs[EPILOGUE_END];
     Launch wide = wide_launch(launch, &p, inputs);
-    Grid grid = grid_for(launch, p.columns * ceil_div(p.depth, BLOCK_SIZE_MULTIPLE), BLOCK_THREADS);
+    Grid grid = grid_for(launch, p.product.columns * ceil_div(p.product.depth, BLOCK_SIZE_MULTIPLE),
+                         BLOCK_THREADS);
     return launch_kernel(launch, FUNCTION_WIDEN_WEIGHTS, grid, &p, error) &&
            ((const NarrowState *)launch->state)->run(&wide, error);
 }

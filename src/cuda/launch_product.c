@@ -1,45 +1,20 @@
-// Launches matrix products and convolutions, and chooses their tiles.
-#include <string.h>
+// Launches matrix products and convolutions.
 
-#include "cuda/launch.h"
+#include "cuda/product.h"
+#include "cuda/tiling.h"
 #include "ir/layout.h"
 
 enum {
-    SHALLOWEST_TILED = 8, // below this many terms a sum, tiles would be mostly padding
-    FEWEST_SPLIT_SLICES = 4,
-    MOST_SPLITS = 32,
-};
-
-typedef struct TileShape {
-    Function function;
-    const char *name;
-    int rows;
-    int columns;
-    double cost; // of one result, relative: larger tiles read their operands less often
-} TileShape;
-
-static const TileShape TILES[] = {
-    {FUNCTION_TILE_128X64, "tensor cores 128x64", 128, 64, 1.0},
-    {FUNCTION_TILE_64X64, "tensor cores 64x64", 64, 64, 1.1},
-    {FUNCTION_TILE_128X32, "tensor cores 128x32", 128, 32, 1.2},
-    {FUNCTION_TILE_32X64, "tensor cores 32x64", 32, 64, 1.4},
+    // Shorter sums stay exact. Tiles would be mostly padding, and the angles of rotary positions
+    // are such products.
+    SHALLOWEST_TILED = 8,
+    GEMV_ROWS = 4,
 };
 
 typedef struct Choice {
     Function function;
-    const TileShape *tile; // NULL for the other kernels
-    int splits;
+    Tiling tiling;
 } Choice;
-
-size_t product_shared_bytes(Function function, int capability) {
-    for (int i = 0; i < COUNT_OF(TILES); i++) {
-        if (TILES[i].function == function) {
-            int lines = TILES[i].rows + TILES[i].columns;
-            return (size_t)(product_stages(capability) * lines * SLICE_STRIDE) * sizeof(float);
-        }
-    }
-    return 0;
-}
 
 static bool accepts(const Node *node, int index, const Operand *operand) {
     const Layout *layout = &operand->layout;
@@ -54,204 +29,108 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
     return layout_is_rows(layout);
 }
 
-// Constant weights are stored in the order in which kernels read them: with the depth innermost, or
-// for a depthwise convolution with the channels. Doing this twice gives back the original order.
-static Array in_reading_order(const Node *node, const Array *weights) {
-    Array order = *weights;
-    int last = weights->rank - 1;
-    int other = node->primitive == PRIMITIVE_MATMUL ? last - 1 : conv_is_depthwise(node) ? 0 : last;
-    order.sizes[last] = weights->sizes[other];
-    order.strides[last] = weights->strides[other];
-    order.sizes[other] = weights->sizes[last];
-    order.strides[other] = weights->strides[last];
-    return order;
-}
-
 static void prepare(CudaDevice *cuda, Arena *arena, Step *step) {
     (void)arena;
-    const Operand *operand = &step->inputs[1];
-    Array weights = {.dtype = step->node->inputs[1]->dtype};
-    int64_t offset = 0;
-    if (operand->blob && layout_is_constant(&operand->layout, &weights, &offset) &&
-        array_bytes(&weights) <= blob_size(operand->blob)) {
-        weights = in_reading_order(step->node, &weights);
-        step->data = cuda_upload_view(cuda, operand->blob, &weights, offset);
-        step->packed = 1U << 1;
-    }
-}
-
-static Array weights_of(const Launch *launch) {
-    const Array *given = &launch->call.inputs[1];
-    if (!launch->step->data) {
-        return *given;
-    }
-    Array stored = in_reading_order(launch->call.node, given);
-    stored = array_dense(stored.dtype, stored.rank, stored.sizes, (void *)launch->step->data);
-    return in_reading_order(launch->call.node, &stored);
-}
-
-static void describe_matmul(const Call *call, const Array *b, ProductArguments *p) {
-    const Array *a = &call->inputs[0];
-    const Array *y = &call->outputs[0];
-    int batch_rank = matmul_shares_weights(call->node) ? 0 : y->rank - 2;
-    Array a_batch = array_broadcast_matrices(a, y);
-    Array b_batch = array_broadcast_matrices(b, y);
-    p->a = array_axes(&a_batch, 0, batch_rank);
-    p->b = array_axes(&b_batch, 0, batch_rank);
-    p->rows = array_span(y, batch_rank, y->rank - 1);
-    p->batch_rows = p->rows;
-    p->columns = y->sizes[y->rank - 1];
-    p->taps = 1;
-    p->depth = a->sizes[a->rank - 1];
-    p->window = (Geometry){.batch = 1,
-                           .input = {1, 1, p->rows},
-                           .output = {1, 1, p->rows},
-                           .kernel = {1, 1, 1},
-                           .stride = {1, 1, 1},
-                           .dilation = {1, 1, 1},
-                           .input_strides = {0, 0, p->rows > 1 ? array_row_stride(a) : 0}};
-    p->b_column_stride = b->strides[b->rank - 1];
-    p->b_depth_stride = b->strides[b->rank - 2];
-    Array transposed = in_reading_order(call->node, b);
-    p->b_is_quad = is_grouped(&transposed, QUAD) && p->depth % QUAD == 0;
-}
-
-static void describe_conv(const Call *call, const Array *w, ProductArguments *p) {
-    const Array *x = &call->inputs[0];
-    int last = w->rank - 1;
-    int64_t groups = call->node->attributes.product.groups;
-    p->window = call_geometry(call, &call->node->attributes.product.window);
-    p->rows = array_span(&call->outputs[0], 0, last);
-    p->columns = w->sizes[0] / groups;
-    p->batch_columns = p->columns;
-    p->taps = array_span(w, 1, last);
-    p->depth = w->sizes[last];
-    p->a = (Array){x->data, x->dtype, 1, {groups}, {p->depth * x->strides[last]}};
-    p->b = (Array){w->data, w->dtype, 1, {groups}, {p->columns * w->strides[0]}};
-    p->b_column_stride = w->strides[0];
-    p->b_tap_stride = p->taps > 1 ? array_row_stride(w) : 0;
-    p->b_depth_stride = w->strides[last];
-    Array order = in_reading_order(call->node, w);
-    p->b_is_quad = is_grouped(&order, QUAD) && order.sizes[last] % QUAD == 0;
+    step->data = upload_weights(cuda, step);
 }
 
 static ProductArguments describe(const Launch *launch) {
     const Call *call = &launch->call;
-    const Array *a = &call->inputs[0];
-    ProductArguments p = {.dtype = a->dtype,
-                          .a_depth_stride = a->strides[a->rank - 1],
-                          .epilogue = call->node->attributes.product.epilogue,
-                          .splits = 1};
-    Array weights = weights_of(launch);
-    bool is_conv = call->node->primitive == PRIMITIVE_CONV;
-    (is_conv ? describe_conv : describe_matmul)(call, &weights, &p);
-    p.batch = array_count(&p.a);
-    p.divisors = window_divisors(&p.window);
-    p.depth_divisor = divisor_of(p.depth);
-    bool is_depthwise = is_conv && conv_is_depthwise(call->node);
-    p.a_is_quad = is_grouped(a, QUAD) && (is_depthwise ? p.batch : p.depth) % QUAD == 0;
-    bool starts_at_quads = is_depthwise || p.batch == 1 || p.batch_columns % QUAD == 0;
-    for (int i = 0; i < EPILOGUE_END; i++) {
-        const Array *operand = i == 0 ? &call->outputs[0] : &call->inputs[i];
-        p.operands[i] = i == 1 ? NULL : operand->data;
-        p.row_strides[i] = array_row_stride(operand);
-        p.is_quad[i] = p.operands[i] && starts_at_quads && is_grouped(operand, QUAD);
-    }
+    Array weights = uploaded_weights(launch, launch->step->data);
+    ProductArguments p = describe_product(call, &call->inputs[0], &weights, QUAD);
+    p.is_fast = launch->device->precision == PRECISION_FAST;
+
     return p;
 }
 
-static bool fits_32_bits(const ProductArguments *p) {
-    int64_t largest = max_i64(max_i64(p->rows, p->columns), max_i64(p->batch, p->taps * p->depth));
-    return largest <= LARGEST_INDEX && window_fits_32_bits(&p->window);
+static bool suits_gemv(const ProductArguments *p) {
+    return p->is_pointwise && p->rows <= GEMV_ROWS && p->b_depth_stride == 1 &&
+           p->batch * p->rows * p->columns <= LARGEST_INDEX;
 }
 
-static int64_t tile_count(const ProductArguments *p, const TileShape *tile) {
-    return p->batch * ceil_div(p->rows, tile->rows) * ceil_div(p->columns, tile->columns);
-}
-
-// An estimate of the time, in slices of one warp's tile. A multiprocessor runs four warps at once.
-static double tile_time(const ProductArguments *p, const TileShape *tile, int splits,
-                        int multiprocessors) {
-    const double warps_at_once = 4;
-    const double start_and_finish = 3;
-    const double second_pass = 8;
-    double slices =
-        (double)ceil_div(ceil_div(p->taps * p->depth, SLICE), splits) + start_and_finish;
-    double warps = (double)ceil_div(tile_count(p, tile) * splits, multiprocessors) * tile->rows *
-                   tile->columns / (WARP_TILE * WARP_TILE);
-    double rounds = warps > warps_at_once ? warps / warps_at_once : 1;
-    return rounds * slices * tile->cost + (splits > 1 ? second_pass + rounds : 0);
-}
-
-static Choice choose_tile(const Launch *launch, const ProductArguments *p) {
-    const char *forced = ((const CudaDevice *)launch->device)->forced_tile;
-    int64_t slices = ceil_div(p->taps * p->depth, SLICE);
-    Choice best = {TILES[0].function, &TILES[0], 1};
-    double least = -1;
-    for (int i = 0; i < COUNT_OF(TILES); i++) {
-        const TileShape *tile = &TILES[i];
-        if (forced && !strstr(tile->name, forced)) {
-            continue;
-        }
-        for (int splits = 1;
-             splits == 1 || (splits <= MOST_SPLITS && slices / splits >= FEWEST_SPLIT_SLICES);
-             splits *= 2) {
-            double time = tile_time(p, tile, splits, launch_gpu(launch)->multiprocessors);
-            if (least < 0 || time < least) {
-                least = time;
-                best = (Choice){tile->function, tile, splits};
-            }
-        }
-    }
-    return best;
+static bool suits_tiles(const ProductArguments *p) {
+    return p->taps * p->depth >= SHALLOWEST_TILED && (p->batch == 1 || p->columns >= QUAD);
 }
 
 static void bind(Launch *launch) {
     const Node *node = launch->call.node;
     ProductArguments p = describe(launch);
     Choice *choice = launch->state;
-    *choice = (Choice){FUNCTION_PRODUCT, NULL, 1};
-    if (p.dtype != TALLOW_FLOAT32 || !fits_32_bits(&p)) {
+    Tiling *tiling = &choice->tiling;
+    *choice = (Choice){.function = FUNCTION_PRODUCT};
+    if (p.dtype != TALLOW_FLOAT32 || !product_fits_32_bits(&p)) {
         return;
     }
-    if (node->primitive == PRIMITIVE_CONV && conv_is_depthwise(node)) {
+    if (is_conv(node) && conv_is_depthwise(node)) {
         choice->function = FUNCTION_DEPTHWISE;
         launch->name = "depthwise conv";
-    } else if (node->primitive == PRIMITIVE_MATMUL && p.rows <= GEMV_ROWS &&
-               p.b_depth_stride == 1) {
-        choice->function = FUNCTION_GEMV;
+    } else if (suits_gemv(&p)) {
+        *choice =
+            (Choice){FUNCTION_GEMV, {.across = divisor_of(p.columns), .down = divisor_of(p.rows)}};
         launch->name = "gemv";
-    } else if (p.taps * p.depth >= SHALLOWEST_TILED && (p.batch == 1 || p.columns >= QUAD)) {
-        *choice = choose_tile(launch, &p);
-        launch->name = choice->tile->name;
+    } else if (suits_tiles(&p) && tiling_choose(&p, launch_limits(launch),
+                                                launch_device(launch)->forced_tile, tiling)) {
+        choice->function = (Function)tiling->shape;
+        launch->name = TILE_SHAPES[tiling->shape].names[tiling->has_patch];
         size_t results = (size_t)(p.batch * p.rows * round_up(p.columns, QUAD));
         launch->scratch_size =
-            choice->splits > 1 ? (size_t)choice->splits * results * sizeof(float) : 0;
+            tiling_needs_second_pass(tiling) ? (size_t)tiling->splits * results * sizeof(float) : 0;
     }
+}
+
+// Threads read all their weights at once if there are few results, and else fill whole sectors.
+static bool run_gemv(const Launch *launch, ProductArguments *p, Error *error) {
+    enum { SMALLEST_TEAM = 8, THREADS_PER_MULTIPROCESSOR = 512 };
+    int64_t results = p->batch * p->rows * p->columns;
+    int64_t quads = ceil_div(p->depth, QUAD);
+    int64_t to_fill =
+        (int64_t)launch_limits(launch)->multiprocessors * THREADS_PER_MULTIPROCESSOR / results / 2;
+    int64_t team = max_i64(ceil_div(quads, GEMV_QUADS),
+                           min_i64(min_i64(quads, WARP), max_i64(to_fill, SMALLEST_TEAM)));
+    p->team = (int)min_i64(power_of_two_above(team), BLOCK_THREADS);
+    Grid grid = {.blocks = ceil_div(results * p->team, BLOCK_THREADS), .threads = BLOCK_THREADS};
+    return launch_kernel(launch, FUNCTION_GEMV, grid, p, error);
+}
+
+static bool run_tiles(const Launch *launch, const ProductArguments *p, Error *error) {
+    const Tiling *tiling = &p->tiling;
+    Grid grid = {.blocks = p->batch * tiling->across.value * tiling->down.value,
+                 .threads = TILE_SHAPES[tiling->shape].rows * THREADS_PER_TILE_ROW,
+                 .shared_bytes = (size_t)tiling->shared_bytes,
+                 .layers = tiling->splits,
+                 .is_clustered = tiling->is_clustered};
+    // Blocks that start early crowd onto the multiprocessors that fall idle first. If each could
+    // have
+    // one to itself, it asks for so much memory that it must.
+    const GpuLimits *limits = launch_limits(launch);
+    if (limits->is_hopper && tiling_busiest_share(tiling, limits, grid.blocks) == 1) {
+        grid.shared_bytes = (size_t)max_i64(tiling->shared_bytes, limits->shared_bytes / 2 + 1);
+    }
+    Grid each_quad =
+        grid_for(launch, p->batch * p->rows * ceil_div(p->columns, QUAD), BLOCK_THREADS);
+    return launch_kernel(launch, (Function)tiling->shape, grid, p, error) &&
+           (!tiling_needs_second_pass(tiling) ||
+            launch_kernel(launch, FUNCTION_ADD_SPLITS, each_quad, p, error));
 }
 
 static bool run(const Launch *launch, Error *error) {
     const Choice *choice = launch->state;
     ProductArguments p = describe(launch);
-    Grid grid = grid_for(launch, p.batch * p.rows * p.columns, BLOCK_THREADS);
-    if (choice->function == FUNCTION_DEPTHWISE) {
-        grid = grid_for(launch, p.rows * ceil_div(p.batch, QUAD), BLOCK_THREADS);
-    } else if (choice->function == FUNCTION_GEMV) {
-        grid = grid_for(launch, p.batch * p.columns * WARP, BLOCK_THREADS);
-    } else if (choice->tile) {
-        int64_t slices = ceil_div(p.taps * p.depth, SLICE);
-        p.split_slices = (int)ceil_div(slices, choice->splits);
-        p.splits = (int)ceil_div(slices, p.split_slices);
-        p.partial_sums = launch->scratch;
-        grid = (Grid){
-            .blocks = tile_count(&p, choice->tile),
-            .threads = choice->tile->rows * choice->tile->columns / (WARP_TILE * WARP_TILE) * WARP,
-            .shared_bytes = product_shared_bytes(choice->function, launch_gpu(launch)->capability),
-            .layers = p.splits};
+    p.tiling = choice->tiling;
+    p.partial_sums = launch->scratch;
+    switch (choice->function) {
+    case FUNCTION_PRODUCT:
+    case FUNCTION_DEPTHWISE: {
+        int64_t count = p.rows * (choice->function == FUNCTION_PRODUCT ? p.batch * p.columns
+                                                                       : ceil_div(p.batch, QUAD));
+        return launch_kernel(launch, choice->function, grid_for(launch, count, BLOCK_THREADS), &p,
+                             error);
     }
-    Grid each_quad = grid_for(launch, p.batch * p.rows * ceil_div(p.columns, QUAD), BLOCK_THREADS);
-    return launch_kernel(launch, choice->function, grid, &p, error) &&
-           (p.splits == 1 || launch_kernel(launch, FUNCTION_ADD_SPLITS, each_quad, &p, error));
+    case FUNCTION_GEMV:
+        return run_gemv(launch, &p, error);
+    default:
+        return run_tiles(launch, &p, error);
+    }
 }
 
 const CudaKernel cuda_product = {

@@ -4,37 +4,6 @@
 // pool_f32 visits the taps in the padding too, of which a model could ask for any number.
 enum { MOST_FAST_TAPS = 1024 };
 
-bool window_fits_32_bits(const Geometry *window) {
-    bool fits = true;
-    for (int axis = 0; axis < IMAGE_AXES; axis++) {
-        double reach = (double)window->output[axis] * (double)window->stride[axis] +
-                       (double)(window->kernel[axis] + SLICE) * (double)window->dilation[axis];
-        fits =
-            fits && reach + (double)(window->input[axis] + window->padding[axis]) <= LARGEST_INDEX;
-    }
-    return fits;
-}
-
-Divisor divisor_of(int64_t value) {
-    enum { WORD_BITS = 32 };
-    Divisor divisor = {.value = (int)max_i64(1, min_i64(value, LARGEST_INDEX))};
-    while ((1 << divisor.shift) < divisor.value) {
-        divisor.shift++;
-    }
-    int64_t excess = (1 << divisor.shift) - divisor.value;
-    divisor.multiplier = (unsigned)((excess << WORD_BITS) / divisor.value + 1);
-    return divisor;
-}
-
-WindowDivisors window_divisors(const Geometry *window) {
-    WindowDivisors divisors;
-    for (int axis = 0; axis < IMAGE_AXES; axis++) {
-        divisors.output[axis] = divisor_of(window->output[axis]);
-        divisors.kernel[axis] = divisor_of(window->kernel[axis]);
-    }
-    return divisors;
-}
-
 static bool suits_pool_f32(const PoolArguments *arguments) {
     const Array *y = &arguments->y;
     double taps = 1;
@@ -56,7 +25,7 @@ static bool launch_pool_f32(const Launch *launch, PoolArguments *arguments, Erro
     arguments->y = pixels;
     arguments->y.strides[arguments->y.rank++] = y->strides[last];
     arguments->divisors = window_divisors(&arguments->window);
-    arguments->x_is_quad = is_grouped(&arguments->x, QUAD);
+    arguments->x_is_quad = is_grouped(&arguments->x, QUAD) && y->sizes[last] % QUAD == 0;
     arguments->y_is_quad = is_grouped(y, QUAD);
     return launch_kernel(launch, FUNCTION_POOL_F32,
                          grid_for(launch, arguments->count, BLOCK_THREADS), arguments, error);

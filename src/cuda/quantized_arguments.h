@@ -1,20 +1,8 @@
 // What the kernels of quantized primitives are passed; see arguments.h.
 #pragma once
 
-#include "cuda/arguments.h"
+#include "cuda/product_arguments.h"
 #include "ir/quantized_math.h"
-
-// An operand with a row for each row of a product's output, or one row for all.
-typedef struct RowOperand {
-    void *data; // NULL if it is absent
-    int64_t stride;
-} RowOperand;
-
-// A product's epilogue. Its operands are by EpilogueInput, with the output in place of the first.
-typedef struct Ending {
-    RowOperand operands[PRODUCT_MAX_INPUTS];
-    Epilogue epilogue;
-} Ending;
 
 enum { MOST_RANGE_BLOCKS = 128 };
 
@@ -39,29 +27,12 @@ enum {
     CHUNK_BYTES = 16, // in the widest load
 };
 
-// A batch of products: the matrices of a MATMUL, which has a window of one tap, or a CONV's groups.
 typedef struct IntegerArguments {
-    Geometry window;
-    WindowDivisors divisors;
+    ProductArguments product; // its input has unit stride along the depth
     Divisor depth_divisor;
-    Array a; // the batch's axes, and where each product's operands start
-    Array b;
-    int64_t batch;
-    int64_t rows;
-    int64_t columns;
-    int64_t taps;
-    int64_t depth; // along which the input has unit stride
-    int64_t b_column_stride;
-    int64_t b_tap_stride;
-    int64_t b_depth_stride;
-    bool a_has_chunks; // aligned ones, each within a tap
-    bool b_has_chunks;
-    // Where in the output each product of the batch begins.
-    int64_t batch_rows;
-    int64_t batch_columns;
-    DType output_dtype;
+    bool b_has_chunks;        // aligned ones, which may cross from tap to tap
     const Quantizer *dynamic; // NULL unless the input was quantized dynamically
-    Ending ending;
+
     Requantization requantization;
     // The depth may be split between blocks, whose sums finish_integer_splits then adds up.
     int splits;
@@ -97,12 +68,8 @@ typedef struct NarrowArguments {
     NarrowOperand zeros;
     int32_t zero;
     int64_t block_size;
-    Divisor block_steps; // for narrow_gemv, which takes BLOCK_SIZE_MULTIPLE places at a step
-    int64_t rows;
-    int64_t columns;
-    int64_t depth;
-    RowOperand input;
-    bool input_is_quad;
-    Ending ending;
+    Divisor block_steps;      // for narrow_gemv, which takes BLOCK_SIZE_MULTIPLE places at a step
+    ProductArguments product; // of the input and the widened weights
+
     float *widened; // [column][depth]
 } NarrowArguments;

@@ -13,6 +13,13 @@
 #define GELU_TANH_LINEAR 1.59576912160573071176 // 2 sqrt(2 / pi)
 #define GELU_TANH_CUBIC (GELU_TANH_LINEAR * 0.044715)
 
+// log2 of the normal distribution's tail beyond t, for the tuned forms of GELU, from the highest
+// power down. The fit is closest where the tail is large, and it falls for ever, so t needs no
+// bound.
+#define NORMAL_TAIL_SERIES                                                                       \
+    -2.334946462e-06F, 3.373778525e-05F, -1.612936853e-04F, -1.917039079e-04F, 7.126865620e-03F, \
+        -5.253361345e-02F, -4.591982815e-01F, -1.151106042e+00F, -1
+
 // X(operation, its value for a and b of type Real). F(name) is math.h's function for that type.
 // Both forms of GELU avoid 1 + erf and 1 + tanh, which cancel for negative numbers.
 #define SCALAR_FLOAT_MEANINGS(X, F, Real)                                              \

@@ -2,6 +2,7 @@
 // included. The polynomials are minimax fits on the stated ranges, highest power first.
 #pragma once
 
+#include "ir/scalar_math.h"
 #include "kernels/simd.h"
 
 ALWAYS_INLINE Vec vec_polynomial(Vec x, const float *coefficients, int count) {
@@ -169,11 +170,7 @@ ALWAYS_INLINE Vec vec_erf(Vec x) {
 }
 
 ALWAYS_INLINE Vec vec_gelu(Vec x) {
-    // log2 of the normal distribution's tail beyond t. The fit is closest where the tail is large,
-    // and it falls for ever, so t needs no bound.
-    static const float series[] = {-2.334946462e-06F, 3.373778525e-05F,  -1.612936853e-04F,
-                                   -1.917039079e-04F, 7.126865620e-03F,  -5.253361345e-02F,
-                                   -4.591982815e-01F, -1.151106042e+00F, -1};
+    static const float series[] = {NORMAL_TAIL_SERIES};
     Vec tail = vec_exp2_negative(vec_polynomial(vec_abs(x), series, COUNT_OF(series)));
     return x * vec_select(vec_less(x, vec_zero()), tail, 1.0F - tail);
 }

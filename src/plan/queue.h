@@ -10,6 +10,9 @@ typedef enum Direction {
     UPLOAD,
     DOWNLOAD,
     WITHIN_DEVICE,
+    // The same, for one of several that follow each other, which may then be made all at once. They
+    // must not overlap, and their memory must stay until the next wait.
+    SIDE_BY_SIDE,
 } Direction;
 
 typedef struct Queue {

@@ -68,7 +68,7 @@ static void add_step(void *context, const Launch *launch, const StepCost *cost) 
 
 static void add_transfer(tallow_profile *profile, const Transfer *transfer) {
     static const char *const kernels[] = {
-        [UPLOAD] = "upload", [DOWNLOAD] = "download", [WITHIN_DEVICE] = "copy"};
+        [UPLOAD] = "upload", [DOWNLOAD] = "download", [SIDE_BY_SIDE] = "copy"};
     static const char *const roles[] = {"output", "input"};
     Arena *arena = &profile->arena;
     const char *name = text_format(arena, "%s", transfer->name);
@@ -79,7 +79,7 @@ static void add_transfer(tallow_profile *profile, const Transfer *transfer) {
                              .kernel = kernels[transfer->direction],
                              .shape = type_text(arena, &transfer->array),
                              .device = profile->device,
-                             .reason = transfer->direction == WITHIN_DEVICE
+                             .reason = transfer->direction == SIDE_BY_SIDE
                                            ? "replayed kernels need a fixed address"
                                            : "the tensor is on the host",
                              .uploaded = transfer->direction == UPLOAD ? size : 0,

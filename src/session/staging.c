@@ -40,7 +40,7 @@ static bool stage_inputs(const Staging *staging, const Workspace *workspace, Err
             continue;
         }
         Block *block = &runner->staged[i];
-        Transfer copy = {fed->device ? WITHIN_DEVICE : UPLOAD, .is_input = true,
+        Transfer copy = {fed->device ? SIDE_BY_SIDE : UPLOAD, .is_input = true,
                          .name = session->model.graph.inputs.items[number].name,
                          .array = fed->host};
         if (!block_reserve(block, session->open.device, array_bytes(&fed->host), error) ||
@@ -79,7 +79,7 @@ static bool deliver_outputs(const Staging *staging, Error *error) {
         Gpu *gpu = stays ? session->open.cuda.gpu : NULL;
         const Array *staged = &staging->runner->outputs[i];
         Array delivered = *staged;
-        Transfer copy = {gpu ? WITHIN_DEVICE : DOWNLOAD, .name = session->outputs.items[i].name,
+        Transfer copy = {gpu ? SIDE_BY_SIDE : DOWNLOAD, .name = session->outputs.items[i].name,
                          .array = *staged};
         if (!tensor_allocate(&delivered, gpu, &request->outputs[i], error) ||
             !transfer(staging, copy, delivered.data, staged->data, error)) {

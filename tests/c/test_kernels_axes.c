@@ -15,19 +15,20 @@ typedef struct AxesCase {
 } AxesCase;
 
 static const AxesCase ONE_AXIS[] = {
-    {{1, 1, 1, 1}, 8},    {{1, 2, 3, 5}, 1},   // of size 1
-    {{1, 1, 2, 7}, 8},                         // a few short rows
-    {{1, 3, 700, 2}, 8},                       // many short rows
-    {{1, 2, 35, 16}, 8},  {{2, 3, 50, 83}, 8}, // long rows
-    {{1, 1, 2, 4500}, 8}, {{1, 2, 300, 3}, 4}, // middle axes
-    {{2, 37, 3, 150}, 2},
+    {{1, 1, 1, 1}, 8},    {{1, 2, 3, 5}, 1},    // of size 1
+    {{1, 1, 2, 7}, 8},                          // a few short rows
+    {{1, 3, 700, 2}, 8},                        // many short rows
+    {{1, 2, 35, 16}, 8},  {{2, 3, 50, 83}, 8},  // long rows
+    {{1, 1, 2, 4500}, 8}, {{1, 2, 300, 3}, 4},  // middle axes
+    {{2, 37, 3, 150}, 2}, {{1, 1, 5, 1100}, 8}, // held in a GPU's registers
+    {{1, 1, 2, 9001}, 8},                       // spread over its blocks
 };
 
 static const AxesCase SEVERAL_AXES[] = {
     {{2, 3, 9, 11}, 12}, // instances with channels first
     {{2, 9, 11, 70}, 6}, // instances with channels last
     {{2, 40, 4, 5}, 10}, // groups with channels last
-    {{3, 2, 5, 7}, 15},
+    {{3, 2, 5, 7}, 15},  {{1, 35, 33, 9}, 6},
 };
 
 static int64_t count_of(const AxesCase *c) {

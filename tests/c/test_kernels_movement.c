@@ -185,7 +185,7 @@ static void build_extremes(Trial *trial, Ir *ir, const void *settings) {
 
 static void places_of_extremes(void **state) {
     (void)state;
-    for_each_class(build_extremes, "reduce", 0);
+    for_each_class(build_extremes, "find_extremes", 0);
 }
 
 static void build_max_pool(Trial *trial, Ir *ir, const void *settings) {

@@ -12,6 +12,7 @@
 
 static const double TOLERANCE = 3e-6;
 static const double WINOGRAD_TOLERANCE = 3e-5;
+static const double FAST_TOLERANCE = 2e-3;
 
 static Expected gemm_for(const MatmulCase *c) {
     enum { GEMV_ROWS = 4, SHALLOWEST_TILED = 8 };
@@ -183,8 +184,8 @@ static void aligned_and_deep_convolutions(void **state) {
     const ConvCase cases[] = {
         {"tile", 2, 12, 72, 1, {19, 15}, SQUARE(3, 2, 1), 1, 1, true, columns, 0},
         {"tile", 1, 16, 24, 2, {9, 17}, SQUARE(2, 1, 2), 1, 0, true, columns, INFINITY},
-        {"add_splits", 1, 256, 36, 1, {5, 5}, SQUARE(3, 2, 1), 1, 1, true, columns, INFINITY},
-        {"add_splits", 1, 502, 14, 2, {5, 5}, SQUARE(3, 2, 1), 1, 1, false, full, 0},
+        {"tile", 1, 256, 36, 1, {5, 5}, SQUARE(3, 2, 1), 1, 1, true, columns, INFINITY},
+        {"tile", 1, 502, 14, 2, {5, 5}, SQUARE(3, 2, 1), 1, 1, false, full, 0},
         {"depthwise", 2, 20, 20, 20, {9, 11}, SQUARE(3, 2, 1), 1, 1, true, columns, 0},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -282,6 +283,50 @@ static void attention(void **state) {
     }
 }
 
+typedef struct AlignedCase {
+    int64_t queries, keys, depth, width;
+    bool has_mask;
+    int planted_in; // the number of the operand that has an infinity, or -1
+} AlignedCase;
+
+static void build_aligned_attention(Trial *trial, Ir *ir, const void *settings) {
+    const AlignedCase *c = settings;
+    const Value operands[] = {
+        trial_input(trial, TALLOW_FLOAT32, SIZES(2, 3, c->queries, c->depth)),
+        trial_input(trial, TALLOW_FLOAT32, SIZES(2, 1, c->keys, c->depth)),
+        trial_input(trial, TALLOW_FLOAT32, SIZES(2, 1, c->keys, c->width)),
+    };
+    if (c->planted_in >= 0) {
+        ((float *)trial_data(trial, operands[c->planted_in]))[1] = INFINITY;
+    }
+    Value mask = NULL;
+    if (c->has_mask) {
+        mask = trial_input(trial, TALLOW_FLOAT32, SIZES(1, 3, c->queries, c->keys));
+        for (int64_t i = 0; i < c->keys + c->keys / 2; i++) {
+            ((float *)trial_data(trial, mask))[i] = -INFINITY;
+        }
+    }
+    bool zeroes_nan = c->keys % 2;
+    trial_output(trial,
+                 ir_attention(ir, operands[0], operands[1], operands[2], mask, 0.3, zeroes_nan));
+}
+
+// A GPU takes whole quads to its tensor cores, and splits the keys.
+static void aligned_attention(void **state) {
+    (void)state;
+    const AlignedCase cases[] = {
+        {1, 1, 4, 4, false, -1},   {1, 1101, 64, 64, true, -1}, {37, 70, 40, 72, true, -1},
+        {17, 33, 8, 20, true, -1}, {3, 40, 8, 8, false, 0},     {3, 40, 8, 8, false, 1},
+        {3, 41, 8, 8, false, 2},
+    };
+    const Expected expected = {"attention", NULL};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        compare_kernels(build_aligned_attention, &cases[i], expected, TOLERANCE);
+    }
+    compare_kernels_at(PRECISION_FAST, build_aligned_attention, &cases[2], expected,
+                       FAST_TOLERANCE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_tile_shape),
@@ -295,6 +340,7 @@ int main(void) {
         cmocka_unit_test(every_winograd_plan),
         cmocka_unit_test(attention),
         cmocka_unit_test(aligned_and_deep_convolutions),
+        cmocka_unit_test(aligned_attention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,22 +18,13 @@ foreach(source ${sources})
     add_cuda_test(${name} ${program} TALLOW_TEST_LAUNCHES=${log})
     set_tests_properties(${name} PROPERTIES FIXTURES_SETUP launches)
     add_cuda_test(${name}_sm75 ${program} STANDIN_CAPABILITY=75)
+    # Only these have code of their own between the plain path and Hopper's.
+    if(name MATCHES "tiles|products")
+        add_cuda_test(${name}_sm86 ${program} STANDIN_CAPABILITY=86)
+    endif()
 endforeach()
 
 set(checks ${CMAKE_CURRENT_SOURCE_DIR}/checks.py)
-set(tile_source ${PROJECT_SOURCE_DIR}/src/cuda/arguments.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tile_source})
-file(READ ${tile_source} arguments)
-string(REGEX MATCHALL "tile_[0-9]+x[0-9]+" functions "${arguments}")
-foreach(function ${functions})
-    string(REPLACE tile_ "" tile ${function})
-    set(log ${CMAKE_CURRENT_BINARY_DIR}/${function}.launches)
-    list(APPEND logs ${log})
-    add_cuda_test(cuda_${function} test_kernels_products
-        TALLOW_CUDA_TILE=${tile} TALLOW_TEST_LAUNCHES=${log})
-    set_tests_properties(cuda_${function} PROPERTIES FIXTURES_SETUP launches)
-endforeach()
-
 add_test(NAME cuda_every_function_is_launched COMMAND ${Python_EXECUTABLE} ${checks} launches ${logs})
 set_tests_properties(cuda_every_function_is_launched PROPERTIES
     LABELS cuda FIXTURES_REQUIRED launches)

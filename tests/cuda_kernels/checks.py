@@ -8,11 +8,12 @@ import re
 import sys
 from pathlib import Path
 
-ARGUMENTS = Path(__file__).parents[2] / "src/cuda/arguments.h"
-FUNCTIONS = set(re.findall(r"(?m)^ +X\(\w+, \w+, (\w+)\)", ARGUMENTS.read_text()))
+LIST = Path(__file__).parents[2] / "src/cuda/functions.h"
+FUNCTIONS = set(re.findall(r"(?m)^ +X\(\w+, \w+, (\w+)\)", LIST.read_text()))
+FUNCTIONS |= {f"tile_{a}x{b}" for a, b in re.findall(r"Y\(X, (\d+), (\d+)", LIST.read_text())}
 HOT = {name for name in FUNCTIONS if name.startswith("tile_") or name.endswith("_f32")} | {
-    *("add_splits", "depthwise", "gemv", "normalize", "softmax", "reduce"),
-    *("pool_any", "copy", "transpose"),
+    *("add_splits", "depthwise", "gemv", "attention_parts", "reduce"),
+    *("normalize_any", "softmax_any", "pool_any", "copy", "transpose"),
 }
 
 

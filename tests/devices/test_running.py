@@ -39,7 +39,8 @@ def test_tensors_on_the_device_cost_no_copy_to_or_from_the_host(driver):
         x = session.run_on_device({"x": x})["y"]
         assert driver.count("uploads") == driver.count("downloads") == 0
         expected = np.sin(expected @ WEIGHT)
-    assert counts(driver) == QUIET | {"graph_launches": 1}
+    # One kernel copies all the inputs to their places, and one all the outputs from theirs.
+    assert counts(driver) == QUIET | {"graph_launches": 1, "kernel_launches": 2}
     session.close()
     np.testing.assert_allclose(x.numpy(), expected, atol=1e-4)
 

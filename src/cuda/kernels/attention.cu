@@ -1,200 +1,101 @@
-// Attention in one pass over the keys, which never stores its scores: the softmax's maximum and sum
-// are kept up to date as tiles of keys go by. A block takes some queries of one head and one chunk
-// of the values' columns; each warp takes eight of the queries, and each of its threads one key.
-#include "cuda/kernels/common.cuh"
+// Attention. In float32 from sm_80 on, attention_parts does the work and attention_f32 joins them.
+#include "cuda/kernels/attention_part.cuh"
 
-enum {
-    WARPS = ATTENTION_THREADS / WARP,
-    OWN_QUERIES = ATTENTION_QUERIES / WARPS,
-    KEYS = WARP,
-};
+enum { PART_BLOCKS = 3 }; // on a multiprocessor, which leaves each thread 168 registers
 
-// One matrix of a head.
-template <class T> struct Matrix {
-    T *data;
-    int64_t rows;
-    int64_t columns;
-    int64_t row_stride;
-    int64_t column_stride;
+EARLY_KERNEL(attention_parts, AttentionArguments, ATTENTION_THREADS, PART_BLOCKS) {
+#if HAS_AMPERE
 
-    __device__ __forceinline__ Matrix(const Array &array, int64_t head) {
-        int last = array.rank - 1;
-        data = (T *)array.data + offset_along(array, 0, last - 1, head);
-        rows = array.sizes[last - 1];
-        columns = array.sizes[last];
-        row_stride = array.strides[last - 1];
-        column_stride = array.strides[last];
+    int number = blockIdx.x * (ATTENTION_THREADS / WARP) + threadIdx.x / WARP;
+    if (number >= arguments.part_count) {
+        return;
     }
-
-    __device__ __forceinline__ bool has(int64_t row, int64_t column) const {
-        return row < rows && column < columns;
+    if (arguments.is_fast) {
+        AttentionPart<true>(arguments, number).compute();
+    } else {
+        AttentionPart<false>(arguments, number).compute();
     }
-
-    __device__ __forceinline__ T &operator()(int64_t row, int64_t column) const {
-        return data[row * row_stride + column * column_stride];
-    }
-
-    // Zero outside.
-    __device__ __forceinline__ T read(int64_t row, int64_t column) const {
-        return has(row, column) ? (*this)(row, column) : 0;
-    }
-};
-
-template <class T> struct Attention {
-    enum { CHUNK = ATTENTION_CHUNK_BYTES / sizeof(T), OWN_COLUMNS = CHUNK / WARP };
-
-    struct alignas(16) Shared {
-        T queries[CHUNK][ATTENTION_QUERIES + QUAD];
-        T weights[WARPS][KEYS][OWN_QUERIES];
-        T keys[KEYS][CHUNK + 1];
-        T values[KEYS][CHUNK];
-    };
-
-    const AttentionArguments &arguments;
-    Shared &shared;
-    int64_t head;
-    int64_t first_query;
-    int64_t first_column;
-    int warp;
-    int lane;
-    T greatest[OWN_QUERIES];
-    T totals[OWN_QUERIES]; // this thread's share
-    T sums[OWN_QUERIES][OWN_COLUMNS];
-
-    // Calls store(row, column, element) for a tile of KEYS x CHUNK. Each thread asks for all of its
-    // elements before it uses any, so that it waits for memory once.
-    template <class Store>
-    DEVICE void fetch(const Matrix<T> &matrix, int64_t first_row, int64_t first_column,
-                      Store store) {
-        enum { ROWS_AT_ONCE = ATTENTION_THREADS / CHUNK, OWN = KEYS / ROWS_AT_ONCE };
-        int row = threadIdx.x / CHUNK;
-        int column = threadIdx.x % CHUNK;
-        int rows = first_column + column < matrix.columns
-                       ? (int)min_i64(matrix.rows - first_row, KEYS)
-                       : 0;
-        const T *from = &matrix(first_row + row, first_column + column);
-        T elements[OWN];
-#pragma unroll
-        for (int i = 0; i < OWN; i++, from += ROWS_AT_ONCE * matrix.row_stride) {
-            elements[i] = row + i * ROWS_AT_ONCE < rows ? *from : 0;
-        }
-#pragma unroll
-        for (int i = 0; i < OWN; i++) {
-            store(row + i * ROWS_AT_ONCE, column, elements[i]);
-        }
-    }
-
-    __device__ __forceinline__ void find_scores(int64_t first_key, T *scores) {
-        Matrix<T> q(arguments.q, head);
-        Matrix<T> k(arguments.k, head);
-        for (int64_t first = 0; first < q.columns; first += CHUNK) {
-            __syncthreads();
-            fetch(k, first_key, first, [&](int key, int d, T x) { shared.keys[key][d] = x; });
-            if (first_key == 0 || q.columns > CHUNK) {
-                fetch(q, first_query, first,
-                      [&](int query, int d, T x) { shared.queries[d][query] = x; });
-            }
-            __syncthreads();
-            int depth = (int)min_i64(CHUNK, q.columns - first);
-            for (int d = 0; d < depth; d++) {
-#pragma unroll
-                for (int i = 0; i < OWN_QUERIES; i++) {
-                    scores[i] += shared.queries[d][warp * OWN_QUERIES + i] * shared.keys[lane][d];
-                }
-            }
-        }
-    }
-
-    __device__ __forceinline__ void find_weights(int64_t key, const T *scores) {
-        bool has_key = key < arguments.k.sizes[arguments.k.rank - 2];
-        Matrix<T> mask(arguments.mask.data ? arguments.mask : arguments.y, head);
-#pragma unroll
-        for (int i = 0; i < OWN_QUERIES; i++) {
-            T bias = arguments.mask.data ? mask.read(first_query + warp * OWN_QUERIES + i, key) : 0;
-            T kept = arguments.mask_replaces && bias != 0 ? 0 : scores[i];
-            T score = has_key ? kept * (T)arguments.scale + bias : -INFINITY;
-            T raised = fold(SCALAR_MAX, greatest[i], warp_total(SCALAR_MAX, score));
-            T shift = raised == -INFINITY ? 0 : raised;
-            T fading = exp(greatest[i] - shift);
-            T weight = exp(score - shift);
-            greatest[i] = raised;
-            totals[i] = totals[i] * fading + weight;
-            shared.weights[warp][lane][i] = weight;
-#pragma unroll
-            for (int j = 0; j < OWN_COLUMNS; j++) {
-                sums[i][j] *= fading;
-            }
-        }
-    }
-
-    __device__ __forceinline__ void add_values() {
-        for (int key = 0; key < KEYS; key++) {
-#pragma unroll
-            for (int i = 0; i < OWN_QUERIES; i++) {
-#pragma unroll
-                for (int j = 0; j < OWN_COLUMNS; j++) {
-                    sums[i][j] +=
-                        shared.weights[warp][key][i] * shared.values[key][lane + j * WARP];
-                }
-            }
-        }
-    }
-
-    __device__ __forceinline__ void write_results(bool has_keys) {
-        Matrix<T> y(arguments.y, head);
-#pragma unroll
-        for (int i = 0; i < OWN_QUERIES; i++) {
-            T total = warp_total(SCALAR_ADD, totals[i]);
-            bool zeroed = !has_keys || (arguments.zeroes_nan && !(total > 0));
-            int64_t row = first_query + warp * OWN_QUERIES + i;
-#pragma unroll
-            for (int j = 0; j < OWN_COLUMNS; j++) {
-                if (y.has(row, first_column + lane + j * WARP)) {
-                    y(row, first_column + lane + j * WARP) = zeroed ? 0 : sums[i][j] / total;
-                }
-            }
-        }
-    }
-
-    __device__ __forceinline__ void compute() {
-        Matrix<T> v(arguments.v, head);
-#pragma unroll
-        for (int i = 0; i < OWN_QUERIES; i++) {
-            greatest[i] = -INFINITY;
-        }
-        for (int64_t first_key = 0; first_key < v.rows; first_key += KEYS) {
-            T scores[OWN_QUERIES] = {};
-            find_scores(first_key, scores);
-            __syncthreads();
-            find_weights(first_key + lane, scores);
-            fetch(v, first_key, first_column,
-                  [&](int key, int column, T x) { shared.values[key][column] = x; });
-            __syncthreads();
-            add_values();
-        }
-        write_results(v.rows > 0);
-    }
-};
-
-static_assert(KEYS == ATTENTION_QUERIES, "one function fetches both");
-
-template <class T> DEVICE void attend(const AttentionArguments &arguments) {
-    __shared__ typename Attention<T>::Shared shared;
-    int64_t block = blockIdx.x / arguments.value_chunks;
-    Attention<T> attention = {arguments,
-                              shared,
-                              block / arguments.query_blocks,
-                              block % arguments.query_blocks * ATTENTION_QUERIES,
-                              blockIdx.x % arguments.value_chunks * Attention<T>::CHUNK,
-                              (int)threadIdx.x / WARP,
-                              (int)threadIdx.x % WARP};
-    attention.compute();
+#endif
 }
 
-KERNEL(attention_f32, AttentionArguments, ATTENTION_THREADS) {
-    attend<float>(arguments);
+// One quad of a query's results, over some of the keys.
+struct Part {
+    float greatest = -INFINITY;
+    float total = 0;
+    float4 sums = {};
+
+    __device__ __forceinline__ void join(const Part &other) {
+        float raised = fmaxf(greatest, other.greatest);
+        float fading = __expf(greatest - softmax_shift(raised));
+        float weight = __expf(other.greatest - softmax_shift(raised));
+        *this = {raised, total * fading + other.total * weight,
+                 sums * four_of(fading) + other.sums * four_of(weight)};
+    }
+};
+
+enum { CHUNK_QUADS = ATTENTION_COLUMNS / QUAD, QUERY_SPACING = ATTENTION_THREADS / CHUNK_QUADS };
+
+// A thread writes one quad for each of QUERIES, and reads so many SPLITS of them at once. False if
+// its sums are not finite.
+template <int QUERIES, int SPLITS>
+DEVICE bool join_parts(const AttentionArguments &arguments, const Matrix<float> &y,
+                       const Attention<float> &block) {
+    int64_t query = block.first_query + threadIdx.x / CHUNK_QUADS;
+    int64_t column = block.first_column + threadIdx.x % CHUNK_QUADS * QUAD;
+    int queries = column < y.columns ? (int)min_i64(y.rows - query, ATTENTION_QUERIES) : 0;
+    int splits = arguments.splits.value;
+    int line = (int)y.columns + QUAD;
+    const float *from = arguments.parts + (block.head * splits * y.rows + query) * line;
+    Part joined[QUERIES];
+#pragma unroll 1
+    for (int first = 0; first < splits; first += SPLITS) {
+        Part parts[SPLITS][QUERIES];
+#pragma unroll
+        for (int split = 0; split < SPLITS; split++, from += y.rows * line) {
+#pragma unroll
+            for (int i = 0; i < QUERIES; i++) {
+                const float *part = from + i * QUERY_SPACING * line;
+                if (first + split < splits && i * QUERY_SPACING < queries) {
+                    float2 softmax = (const float2 &)part[line - QUAD];
+                    parts[split][i] = {softmax.x, softmax.y, (const float4 &)part[column]};
+                }
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < SPLITS * QUERIES; i++) {
+            joined[i % QUERIES].join(parts[i / QUERIES][i % QUERIES]);
+        }
+    }
+    float check = 0;
+#pragma unroll
+    for (int i = 0; i < QUERIES; i++) {
+        const Part &part = joined[i];
+        float factor = arguments.zeroes_nan && part.total == 0 ? 0 : __fdividef(1, part.total);
+        check += part.total + part.sums.x + part.sums.y + part.sums.z + part.sums.w;
+        if (i * QUERY_SPACING < queries) {
+            store_four(&y(query + i * QUERY_SPACING, column), y.column_stride, arguments.y_is_quad,
+                       QUAD, part.sums * four_of(factor));
+        }
+    }
+    return isfinite(check);
+}
+
+EARLY_KERNEL(attention_f32, AttentionArguments, ATTENTION_THREADS,
+             RESIDENT_THREADS / ATTENTION_THREADS) {
+    enum { PARTS_AT_ONCE = 8, OWN_QUERIES = ATTENTION_QUERIES / QUERY_SPACING };
+    Attention<float> block = attention_of_block<float>(arguments);
+    Matrix<float> y(arguments.y, block.head);
+    begin_kernel();
+    bool is_done =
+        arguments.parts &&
+        (y.rows <= QUERY_SPACING
+             ? join_parts<1, PARTS_AT_ONCE>(arguments, y, block)
+             : join_parts<OWN_QUERIES, PARTS_AT_ONCE / OWN_QUERIES>(arguments, y, block));
+    if (!__syncthreads_and(is_done)) {
+        block.compute();
+    }
 }
 
 KERNEL(attention_f64, AttentionArguments, ATTENTION_THREADS) {
-    attend<double>(arguments);
+    attention_of_block<double>(arguments).compute();
 }

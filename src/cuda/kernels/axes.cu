@@ -1,99 +1,14 @@
-// Kernels that work along axes. A team of threads within one block shares each group of elements.
-#include "cuda/kernels/common.cuh"
-
-struct Team {
-    int size;
-    int rank;      // of this thread
-    int spacing;   // between its threads' numbers
-    int64_t first; // this thread's first member; past the end if the team has no group
-    int64_t starts[GROUP_OPERANDS];
-};
-
-// Calls body(team) for each group. All threads of a block make the same calls, for its barriers.
-template <class Body> DEVICE void for_each_team(const GroupArguments &arguments, Body body) {
-    int teams = BLOCK_THREADS / arguments.team;
-    bool close = arguments.team_is_close;
-    Team team = {arguments.team, (int)(close ? threadIdx.x % arguments.team : threadIdx.x / teams),
-                 close ? 1 : teams};
-    int number = close ? threadIdx.x / arguments.team : threadIdx.x % teams;
-    for (int64_t first = blockIdx.x * (int64_t)teams; first < arguments.group_count;
-         first += gridDim.x * (int64_t)teams) {
-        bool has_group = first + number < arguments.group_count;
-        team.first = has_group ? team.rank : arguments.member_count + 1;
-#pragma unroll
-        for (int i = 0; i < GROUP_OPERANDS; i++) {
-            team.starts[i] = has_group ? offset_of(arguments.groups[i], first + number) : 0;
-        }
-        body(team);
-    }
-}
-
-#define FOR_EACH_MEMBER(i) \
-    _Pragma("unroll 1") for (int64_t i = team.first; i < arguments.member_count; i += team.size)
-
-template <class T>
-DEVICE T &member(const GroupArguments &arguments, const Team &team, int operand, int64_t index) {
-    return at<T>(arguments.groups[operand],
-                 team.starts[operand] + offset_of(arguments.members[operand], index));
-}
+// Kernels that depend on the order of elements along an axis: extremes, scans, sorts and
+// compaction.
+#include "cuda/kernels/teams.cuh"
 
 struct Candidate {
     uint64_t merit;
     int64_t index; // -1 for none
 };
 
-template <class T> DEVICE T from_other_lane(T value, int distance) {
-    return __shfl_xor_sync(WHOLE_WARP, value, distance);
-}
-
 DEVICE Candidate from_other_lane(Candidate value, int distance) {
     return {from_other_lane(value.merit, distance), from_other_lane(value.index, distance)};
-}
-
-// Combines one value from each of the team's threads, and gives all of them the result: first
-// within each warp, then between warps. `combine` must not mind the order of its operands.
-template <class T, class Combine> DEVICE T team_total(const Team &team, T value, Combine combine) {
-    __shared__ T values[BLOCK_THREADS];
-    int span = team.size * team.spacing;
-#pragma unroll 1
-    for (int distance = team.spacing; distance < min(span, WARP); distance *= 2) {
-        value = combine(value, from_other_lane(value, distance));
-    }
-    int step = max(team.spacing, WARP);
-    if (span <= step) {
-        return value;
-    }
-    values[threadIdx.x] = value;
-    __syncthreads();
-    int first = threadIdx.x & ~(span - step);
-    value = values[first];
-#pragma unroll 1
-    for (int other = step; other < span; other += step) {
-        value = combine(value, values[first + other]);
-    }
-    __syncthreads();
-    return value;
-}
-
-// Folds term(i) over the group's members. Short stretches are folded first, so that a long sum
-// keeps its accuracy with little of the wider arithmetic.
-template <class T, class Term>
-DEVICE T team_fold(const GroupArguments &arguments, const Team &team, ScalarOp op, Term term) {
-    enum { STRETCH = 16 };
-    typedef typename Wide<T>::Type Total;
-    Total total = identity<Total>(op);
-    T part = identity<T>(op);
-    int length = 0;
-    FOR_EACH_MEMBER(i) {
-        part = fold<T>(op, part, term(i));
-        if (++length == STRETCH) {
-            total = fold<Total>(op, total, part);
-            part = identity<T>(op);
-            length = 0;
-        }
-    }
-    return team_total(team, (T)fold<Total>(op, total, part),
-                      [=](T a, T b) { return fold(op, a, b); });
 }
 
 // An integer in the order of the numbers. Zeros are equal, and NaN is greatest.
@@ -110,7 +25,7 @@ DEVICE Scalar member_scalar(const GroupArguments &arguments, int64_t start, int6
     return load_scalar(x.dtype, x.data, start + offset_of(arguments.members[GROUP_X], index));
 }
 
-DEVICE void find_extremes(const GroupArguments &arguments) {
+KERNEL(find_extremes, GroupArguments, BLOCK_THREADS) {
     DType dtype = arguments.groups[GROUP_X].dtype;
     bool least = arguments.attributes.reduce.kind == REDUCE_ARGMIN;
     bool last = arguments.attributes.reduce.last;
@@ -131,83 +46,6 @@ DEVICE void find_extremes(const GroupArguments &arguments) {
             member<int64_t>(arguments, team, GROUP_Y, 0) = max_i64(best.index, 0);
         }
     });
-}
-
-template <class T> DEVICE void reduce_groups(const GroupArguments &arguments) {
-    Reduction kind = arguments.attributes.reduce.kind;
-    for_each_team(arguments, [&](const Team &team) {
-        T total = team_fold<T>(arguments, team, reduction_op(kind),
-                               [&](int64_t i) { return member<T>(arguments, team, GROUP_X, i); });
-        if (team.first == 0) {
-            T count = (T)arguments.member_count;
-            member<T>(arguments, team, GROUP_Y, 0) =
-                kind == REDUCE_MEAN ? Class<T>::apply(SCALAR_DIV, total, count) : total;
-        }
-    });
-}
-
-KERNEL(reduce, GroupArguments, BLOCK_THREADS) {
-    Reduction kind = arguments.attributes.reduce.kind;
-    if (kind == REDUCE_ARGMIN || kind == REDUCE_ARGMAX) {
-        find_extremes(arguments);
-    } else {
-        WITH_NUMBER(arguments.groups[GROUP_X].dtype, reduce_groups, arguments);
-    }
-}
-
-template <class T> DEVICE void softmax_groups(const GroupArguments &arguments) {
-    for_each_team(arguments, [&](const Team &team) {
-        auto x = [&](int64_t i) { return member<T>(arguments, team, GROUP_X, i); };
-        T greatest = team_fold<T>(arguments, team, SCALAR_MAX, x);
-        // A logarithm sums apart the ones that the maxima give, to keep the digits of the rest.
-        bool logarithm = arguments.attributes.softmax.logarithm;
-        auto is_apart = [&](int64_t i) { return logarithm && x(i) - greatest == 0; };
-        T sum = team_fold<T>(arguments, team, SCALAR_ADD,
-                             [&](int64_t i) { return is_apart(i) ? 0 : exp(x(i) - greatest); });
-        if (logarithm) {
-            T ones = team_fold<T>(arguments, team, SCALAR_ADD,
-                                  [&](int64_t i) { return (T)is_apart(i); });
-            sum = log1p(sum + (ones - 1));
-        }
-        FOR_EACH_MEMBER(i) {
-            T shifted = x(i) - greatest;
-            member<T>(arguments, team, GROUP_Y, i) = logarithm ? shifted - sum : exp(shifted) / sum;
-        }
-    });
-}
-
-KERNEL(softmax, GroupArguments, BLOCK_THREADS) {
-    WITH_FLOAT(arguments.groups[GROUP_X].dtype, softmax_groups, arguments);
-}
-
-// The mean is found in two steps, so that one far above the spread loses nothing.
-template <class T> DEVICE void normalize_groups(const GroupArguments &arguments) {
-    T count = (T)arguments.member_count;
-    for_each_team(arguments, [&](const Team &team) {
-        T mean = 0;
-        T correction = 0;
-        auto centered = [&](int64_t i) {
-            return member<T>(arguments, team, GROUP_X, i) - mean - correction;
-        };
-        if (arguments.attributes.norm.centered) {
-            mean = team_fold<T>(arguments, team, SCALAR_ADD, centered) / count;
-            correction = team_fold<T>(arguments, team, SCALAR_ADD, centered) / count;
-        }
-        T squares = team_fold<T>(arguments, team, SCALAR_ADD,
-                                 [&](int64_t i) { return centered(i) * centered(i); });
-        T factor = 1 / sqrt(squares / count + (T)arguments.attributes.norm.epsilon);
-        FOR_EACH_MEMBER(i) {
-            T y = centered(i) * factor;
-            y *=
-                arguments.groups[GROUP_SCALE].data ? member<T>(arguments, team, GROUP_SCALE, i) : 1;
-            y += arguments.groups[GROUP_BIAS].data ? member<T>(arguments, team, GROUP_BIAS, i) : 0;
-            member<T>(arguments, team, GROUP_Y, i) = y;
-        }
-    });
-}
-
-KERNEL(normalize, GroupArguments, BLOCK_THREADS) {
-    WITH_FLOAT(arguments.groups[GROUP_X].dtype, normalize_groups, arguments);
 }
 
 // Teams have one thread. Floats add up in double, as on the CPU: running sums are often phases.

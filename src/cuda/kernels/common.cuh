@@ -13,10 +13,52 @@ enum { RESIDENT_THREADS = 512 };
 // The most that every driver and GPU takes.
 enum { MAX_ARGUMENT_BYTES = 4096 };
 
-#define KERNEL(name, Arguments, threads)                                                   \
+#define DEVICE static __device__ __forceinline__
+
+// The instructions of sm_80 and later, and those of sm_90 alone.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define HAS_AMPERE 1
+#else
+#define HAS_AMPERE 0
+#endif
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define IS_HOPPER 1
+#else
+#define IS_HOPPER 0
+#endif
+
+// On Hopper a kernel starts before the one ahead of it has ended, which hides most of the time that
+// a launch takes. Until it has waited, it must touch no memory but constants.
+DEVICE void await_earlier_kernels() {
+#if IS_HOPPER
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+DEVICE void let_next_kernel_start() {
+#if IS_HOPPER
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+DEVICE void begin_kernel() {
+    await_earlier_kernels();
+    let_next_kernel_start();
+}
+
+// A kernel that makes both of those calls itself. `blocks` of it should fit a multiprocessor.
+#define EARLY_KERNEL(name, Arguments, threads, blocks)                                     \
     static_assert(sizeof(Arguments) <= MAX_ARGUMENT_BYTES, "the arguments are too large"); \
-    extern "C" __global__ void __launch_bounds__(threads, RESIDENT_THREADS / (threads))    \
+    extern "C" __global__ void __launch_bounds__(threads, blocks)                          \
         name(const __grid_constant__ Arguments arguments)
+
+#define KERNEL(name, Arguments, threads)                                   \
+    DEVICE void name##_body(const Arguments &arguments);                   \
+    EARLY_KERNEL(name, Arguments, threads, RESIDENT_THREADS / (threads)) { \
+        begin_kernel();                                                    \
+        name##_body(arguments);                                            \
+    }                                                                      \
+    DEVICE void name##_body(const Arguments &arguments)
 
 // Shares the indices below `count` out among all the threads of the grid.
 #define FOR_EACH(index, count)                                                               \
@@ -31,8 +73,6 @@ enum { MAX_ARGUMENT_BYTES = 4096 };
      : arithmetic_of(dtype) == ARITHMETIC_I64 ? function<int64_t>(__VA_ARGS__)  \
      : arithmetic_of(dtype) == ARITHMETIC_U64 ? function<uint64_t>(__VA_ARGS__) \
                                               : WITH_FLOAT(dtype, function, __VA_ARGS__))
-
-#define DEVICE static __device__ __forceinline__
 
 static const unsigned WHOLE_WARP = 0xffffffffU;
 

@@ -1,7 +1,8 @@
 // The results of a product: their plain sums, and their way out through the epilogue.
 #pragma once
 
-#include "cuda/kernels/quads.cuh"
+#include "cuda/kernels/activations.cuh"
+#include "cuda/product_arguments.h"
 
 // Which result, within the batch of products.
 struct Place {
@@ -32,83 +33,181 @@ static __device__ __noinline__ T plain_sum(const ProductArguments &p, Place plac
     return sum;
 }
 
-// The element of the output (number 0), or of one of the epilogue's operands, for a result.
-template <class T> DEVICE T &operand(const ProductArguments &p, int number, Place place) {
-    int64_t row = place.batch * p.batch_rows + place.row;
-    int64_t column = place.batch * p.batch_columns + place.column;
-    return ((T *)p.operands[number])[row * p.row_strides[number] + column];
+enum { QUAD_SPACING = 16 }; // columns from one of a thread's quads to the next
+
+// Some quads of results in each of ROWS rows. Unless IS_QUAD, the operands need not be aligned, and
+// the last quad may be short. Each stage goes through them all, so one that is absent costs little.
+template <int ROWS, int QUADS, bool IS_QUAD> struct Results {
+    typedef float4 Values[ROWS][QUADS];
+
+    const ProductArguments &p;
+    int64_t lines[ROWS]; // the rows, counted through the whole batch
+    int64_t column;      // the same
+    int widths[ROWS];    // how many columns each row has from there on: none if it is absent
+
+    template <class Visit> DEVICE void for_each(Visit visit) {
+#pragma unroll
+        for (int i = 0; i < ROWS * QUADS; i++) {
+            visit(i % ROWS, i / ROWS);
+        }
+    }
+
+    template <class T = float> __device__ __forceinline__ T *start(int number, int row) const {
+        return (T *)p.operands[number] + lines[row] * p.row_strides[number] + column;
+    }
+
+    __device__ __forceinline__ float4 load(const float *from, int width, int quad) const {
+        width -= quad * QUAD_SPACING;
+        return width > 0 ? load_four(from + quad * QUAD_SPACING, 1, IS_QUAD, IS_QUAD ? QUAD : width)
+                         : float4{};
+    }
+
+    __device__ __forceinline__ void load_columns(EpilogueInput number, float4 (&x)[QUADS],
+                                                 float absent) const {
+        const float *from = (const float *)p.operands[number];
+#pragma unroll
+        for (int quad = 0; quad < QUADS; quad++) {
+            x[quad] = from ? load(from + column, max(widths[0], widths[ROWS - 1]), quad)
+                           : four_of(absent);
+        }
+    }
+
+    __device__ __forceinline__ void load_places(EpilogueInput number, Values &x) const {
+        for_each(
+            [&](int row, int quad) { x[row][quad] = load(start(number, row), widths[row], quad); });
+    }
+
+    __device__ __forceinline__ void activate(Values &v) const {
+        if (p.epilogue.activation == SCALAR_LEAKY) {
+            float4 slopes[QUADS];
+            load_columns(EPILOGUE_SLOPE, slopes, 0);
+            for_each([&](int row, int quad) {
+                v[row][quad] = apply_four(SCALAR_LEAKY, v[row][quad], slopes[quad]);
+            });
+            return;
+        }
+#pragma unroll
+        for (int quad = 0; quad < QUADS; quad++) {
+            Floats<ROWS * QUAD> x;
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                memcpy(&x.numbers[row * QUAD], &v[row][quad], sizeof(float4));
+            }
+            x = activated(p.epilogue.activation, x);
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                memcpy(&v[row][quad], &x.numbers[row * QUAD], sizeof(float4));
+            }
+        }
+    }
+
+    // The commonest operands are asked for before find_sums(v) is called, so that their waits for
+    // memory overlap.
+    template <class FindSums>
+    __device__ __forceinline__ void transform(Values &v, FindSums find_sums) const {
+        float4 scales[QUADS];
+        float4 biases[QUADS];
+        Values others = {};
+        load_columns(EPILOGUE_SCALE, scales, 1);
+        load_columns(EPILOGUE_BIAS, biases, 0);
+        if (p.operands[EPILOGUE_RESIDUAL]) {
+            load_places(EPILOGUE_RESIDUAL, others);
+        }
+        find_sums(v);
+        for_each([&](int row, int quad) {
+            v[row][quad] = v[row][quad] * scales[quad] + biases[quad] + others[row][quad];
+        });
+        if (p.epilogue.clamps) {
+            for_each([&](int row, int quad) {
+                float4 &x = v[row][quad];
+                x = {clamped(p.epilogue, x.x), clamped(p.epilogue, x.y), clamped(p.epilogue, x.z),
+                     clamped(p.epilogue, x.w)};
+            });
+        }
+        if (p.epilogue.activates) {
+            activate(v);
+        }
+        if (p.operands[EPILOGUE_GATE]) {
+            load_places(EPILOGUE_GATE, others);
+            for_each([&](int row, int quad) { v[row][quad] = v[row][quad] * others[row][quad]; });
+        }
+        if (p.operands[EPILOGUE_SKIP]) {
+            load_places(EPILOGUE_SKIP, others);
+            for_each([&](int row, int quad) { v[row][quad] = v[row][quad] + others[row][quad]; });
+        }
+    }
+
+    template <class FindSums> __device__ __forceinline__ void finish(FindSums find_sums) const {
+        Values v;
+        transform(v, find_sums);
+        for_each([&](int row, int quad) {
+            int width = widths[row] - quad * QUAD_SPACING;
+            if (width > 0) {
+                store_four(start(0, row) + quad * QUAD_SPACING, 1, IS_QUAD, IS_QUAD ? QUAD : width,
+                           v[row][quad]);
+            }
+        });
+    }
+};
+
+DEVICE int64_t line_of(const ProductArguments &p, Place place) {
+    return place.batch * p.batch_rows + place.row;
 }
 
-static __device__ __noinline__ float activate(ScalarOp activation, float v) {
-#define ACTIVATION_CASE(op) \
-    case op:                \
-        return scalar_f32(op, v, 0);
-    switch (activation) {
-        ACTIVATION_CASE(SCALAR_SIGMOID)
-        ACTIVATION_CASE(SCALAR_TANH)
-        ACTIVATION_CASE(SCALAR_SILU)
-        ACTIVATION_CASE(SCALAR_GELU)
-        ACTIVATION_CASE(SCALAR_GELU_TANH)
-    default:
-        return scalar_f32(SCALAR_HARD_SWISH, v, 0);
-    }
+DEVICE int64_t column_of(const ProductArguments &p, Place place) {
+    return place.batch * p.batch_columns + place.column;
 }
 
-// Finishes up to four neighbours in the output, from `place` on. All the operands are asked for
-// before any is used, so that their waits for memory overlap.
-DEVICE void finish_four(const ProductArguments &p, Place place, int count, float4 v) {
-    auto load = [&](EpilogueInput number, float absent) {
-        return p.operands[number]
-                   ? load_four(&operand<float>(p, number, place), 1, p.is_quad[number], count)
-                   : four_of(absent);
-    };
-    float4 scale = load(EPILOGUE_SCALE, 1);
-    float4 bias = load(EPILOGUE_BIAS, 0);
-    float4 residual = load(EPILOGUE_RESIDUAL, 0);
-    float4 slope = load(EPILOGUE_SLOPE, 0);
-    float4 gate = load(EPILOGUE_GATE, 1);
-    float4 skip = load(EPILOGUE_SKIP, 0);
-    v = v * scale + bias + residual;
-    if (p.epilogue.clamps) {
-        v = apply_four(SCALAR_MAX, v, four_of(p.epilogue.low));
-        v = apply_four(SCALAR_MIN, v, four_of(p.epilogue.high));
-    }
-    if (p.epilogue.activates) {
-        ScalarOp op = p.epilogue.activation;
-        v = op == SCALAR_LEAKY ? apply_four(SCALAR_LEAKY, v, slope)
-                               : make_float4(activate(op, v.x), activate(op, v.y),
-                                             activate(op, v.z), activate(op, v.w));
-    }
-    store_four(&operand<float>(p, 0, place), 1, p.is_quad[0], count, v * gate + skip);
+// Finishes up to four neighbours in the output, from `place` on, whose sums find_sums() returns.
+template <bool IS_QUAD, class FindSums>
+DEVICE void finish_four(const ProductArguments &p, Place place, int count, FindSums find_sums) {
+    Results<1, 1, IS_QUAD> results = {p, {line_of(p, place)}, column_of(p, place), {count}};
+    results.finish([&](auto &v) { v[0][0] = find_sums(); });
 }
 
 template <class T> DEVICE void finish(const ProductArguments &p, Place place, T v) {
-    bool biased = p.operands[EPILOGUE_BIAS];
-    operand<T>(p, 0, place) = biased ? fold(SCALAR_ADD, v, operand<T>(p, EPILOGUE_BIAS, place)) : v;
+    const T *biases = (const T *)p.operands[EPILOGUE_BIAS];
+    int64_t column = column_of(p, place);
+    ((T *)p.operands[0])[line_of(p, place) * p.row_strides[0] + column] =
+        biases ? fold(SCALAR_ADD, v, biases[column]) : v;
 }
 
 DEVICE void finish(const ProductArguments &p, Place place, float v) {
-    finish_four(p, place, 1, four_of(v));
+    finish_four<false>(p, place, 1, [=] { return four_of(v); });
 }
 
-// Splitting an infinity for the tensor cores makes a NaN, so a NaN is computed again plainly.
-DEVICE void finish_split_sums(const ProductArguments &p, Place place, float4 sums) {
-    int count = (int)p.columns - (int)place.column;
-    auto checked = [&](float sum, int i) {
-        return isnan(sum) && i < count
-                   ? plain_sum<float>(p, {place.batch, place.row, place.column + i})
-                   : sum;
-    };
-    if (isnan(sums.x + sums.y + sums.z + sums.w)) {
-        sums = make_float4(checked(sums.x, 0), checked(sums.y, 1), checked(sums.z, 2),
-                           checked(sums.w, 3));
+DEVICE bool is_finite(float4 v) {
+    return isfinite(v.x + v.y + (v.z + v.w));
+}
+
+static __device__ __noinline__ float4 repaired(const ProductArguments &p, Place place,
+                                               float4 sums) {
+    float numbers[] = {sums.x, sums.y, sums.z, sums.w};
+#pragma unroll
+    for (int i = 0; i < QUAD; i++, place.column++) {
+        if (!isfinite(numbers[i]) && place.column < p.columns) {
+            numbers[i] = plain_sum<float>(p, place);
+        }
     }
-    finish_four(p, place, count, sums);
+    return {numbers[0], numbers[1], numbers[2], numbers[3]};
 }
 
-// The place of the `index`th group of `width` columns.
-DEVICE Place place_of(const ProductArguments &p, int64_t index, int width) {
-    int64_t column = take_digit(index, ceil_div(p.columns, width)) * width;
-    int64_t row = take_digit(index, p.rows);
-    return {index, row, column};
+// For sums from the tensor cores. Any that is not finite is computed again plainly.
+template <class FindSums>
+DEVICE void finish_split_sums(const ProductArguments &p, Place place, FindSums find_sums) {
+    int count = (int)p.columns - (int)place.column;
+    auto checked = [&] {
+        float4 sums = find_sums();
+        return is_finite(sums) ? sums : repaired(p, place, sums);
+    };
+    if (p.results_are_quads) {
+        finish_four<true>(p, place, count, checked);
+    } else {
+        finish_four<false>(p, place, count, checked);
+    }
+}
+
+DEVICE float4 &partial_sum(const ProductArguments &p, int split, Place place) {
+    int64_t line = (split * p.batch + place.batch) * p.rows + place.row;
+    return (float4 &)p.partial_sums[line * round_up(p.columns, QUAD) + place.column];
 }

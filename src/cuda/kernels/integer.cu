@@ -1,5 +1,6 @@
 // Products and pools of bytes, and dynamic quantization.
 #include "cuda/kernels/integer_tile.cuh"
+#include "cuda/kernels/window.cuh"
 
 KERNEL(integer_tile, IntegerArguments, INTEGER_THREADS) {
     __shared__ __align__(CHUNK_BYTES) IntegerShared shared;
@@ -7,14 +8,15 @@ KERNEL(integer_tile, IntegerArguments, INTEGER_THREADS) {
 }
 
 KERNEL(finish_integer_splits, IntegerArguments, BLOCK_THREADS) {
-    int64_t count = arguments.batch * arguments.rows * arguments.columns;
+    const ProductArguments &p = arguments.product;
+    int64_t count = p.batch * p.rows * p.columns;
     FOR_EACH(index, count) {
         uint32_t sum = 0;
 #pragma unroll 4
         for (int split = 0; split < arguments.splits; split++) {
             sum += arguments.partial_sums[split * count + index];
         }
-        finish_integer(arguments, result_of(arguments, index), sum);
+        finish_integer(arguments, place_of(p, index), sum);
     }
 }
 
@@ -25,19 +27,12 @@ struct Taps {
     int64_t end[IMAGE_AXES];
 };
 
-// How many taps along one axis lie before `end`, of those from position `start` on.
-DEVICE int64_t count_taps(const Geometry &window, int axis, int64_t start, int64_t end) {
-    int64_t distance = max_i64(end - start, 0);
-    int64_t dilation = window.dilation[axis];
-    return min_i64(window.kernel[axis], dilation == 1 ? distance : ceil_div(distance, dilation));
-}
-
 DEVICE Taps taps_of(const Geometry &window, const Corner<int64_t> &corner) {
     Taps taps = {corner.offset};
 #pragma unroll
     for (int axis = 0; axis < IMAGE_AXES; axis++) {
-        taps.first[axis] = count_taps(window, axis, corner.position[axis], 0);
-        taps.end[axis] = count_taps(window, axis, corner.position[axis], window.input[axis]);
+        taps.first[axis] = taps_before(window, axis, corner.position[axis], 0);
+        taps.end[axis] = taps_before(window, axis, corner.position[axis], window.input[axis]);
     }
     return taps;
 }
@@ -64,14 +59,14 @@ DEVICE void visit_taps(const Geometry &window, const Taps &taps, int lane, int s
 // Any sizes, one thread to each result. Neighbouring threads have neighbouring channels, which
 // suits depthwise convolutions.
 KERNEL(integer_any, IntegerArguments, BLOCK_THREADS) {
-    const IntegerArguments &p = arguments;
-    uint32_t a_zero = input_zero(p);
+    const ProductArguments &p = arguments.product;
+    uint32_t a_zero = input_zero(arguments);
     FOR_EACH(index, p.batch * p.rows * p.columns) {
-        Result at = result_of(p, index);
+        Place at = place_of(p, index);
         const uint8_t *a = (const uint8_t *)p.a.data + offset_of(p.a, at.batch);
         const uint8_t *b =
             (const uint8_t *)p.b.data + offset_of(p.b, at.batch) + at.column * p.b_column_stride;
-        uint32_t b_zero = weight_zero(p, at.batch, at.column);
+        uint32_t b_zero = weight_zero(p, at);
         uint32_t sum = 0;
         Taps taps = taps_of(p.window, corner_of(p.window, p.window, at.row));
         visit_taps(p.window, taps, 0, 1, [&](int64_t tap, int64_t offset) {
@@ -82,7 +77,7 @@ KERNEL(integer_any, IntegerArguments, BLOCK_THREADS) {
                 sum += (a[offset + k] - a_zero) * (weight - b_zero);
             }
         });
-        finish_integer(p, at, sum);
+        finish_integer(arguments, at, sum);
     }
 }
 
@@ -106,8 +101,8 @@ KERNEL(byte_pool, BytePoolArguments, BLOCK_THREADS) {
 #pragma unroll
         for (int axis = 0; axis < IMAGE_AXES; axis++) {
             count *= taps.end[axis] - taps.first[axis];
-            padded *= count_taps(window, axis, corner.position[axis],
-                                 window.input[axis] + p.padding_after[axis]);
+            padded *= taps_before(window, axis, corner.position[axis],
+                                  window.input[axis] + p.padding_after[axis]);
         }
         if (p.kind != POOL_MAX) {
             total =

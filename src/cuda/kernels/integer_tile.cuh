@@ -53,8 +53,9 @@ template <class Byte> DEVICE uint4 chunk_of_bytes(int first, int end, Byte byte)
 }
 
 struct IntegerTile {
-    const IntegerArguments &p;
-    Result corner;
+    const IntegerArguments &arguments;
+    const ProductArguments &p;
+    Place corner;
     const uint8_t *a;
     const uint8_t *b;
     uint32_t a_zero;
@@ -64,15 +65,17 @@ struct IntegerTile {
     uint32_t line_sums[2][OWN_LINES] = {};
     uint32_t sums[WARP_SQUARE / MMA_ROWS][WARP_SQUARE / MMA_COLUMNS][MMA_SUMS] = {};
 
-    __device__ explicit IntegerTile(const IntegerArguments &arguments) : p(arguments) {
+    __device__ explicit IntegerTile(const IntegerArguments &given)
+        : arguments(given), p(given.product) {
         int64_t index = blockIdx.x;
         corner.column = take_digit(index, ceil_div(p.columns, INTEGER_TILE)) * INTEGER_TILE;
         corner.row = take_digit(index, ceil_div(p.rows, INTEGER_TILE)) * INTEGER_TILE;
         corner.batch = index;
         a = (const uint8_t *)p.a.data + offset_of(p.a, index);
         b = (const uint8_t *)p.b.data + offset_of(p.b, index);
-        a_zero = input_zero(p);
-        end = min((int)(p.taps * p.depth), (int)(blockIdx.y + 1) * p.split_slices * INTEGER_SLICE);
+        a_zero = input_zero(arguments);
+        end = min((int)(p.taps * p.depth),
+                  (int)(blockIdx.y + 1) * arguments.split_slices * INTEGER_SLICE);
 #pragma unroll
         for (int i = 0; i < OWN_LINES; i++) {
             pixels[i] = corner_of(p.window, p.divisors,
@@ -87,13 +90,13 @@ struct IntegerTile {
 
     // NULL in the padding.
     __device__ const uint8_t *input_at(const Corner<int> &pixel, int k) const {
-        int channel = take_digit(k, p.depth_divisor);
+        int channel = take_digit(k, arguments.depth_divisor);
         Corner<int> shift = tap_shift(p.window, p.divisors, k);
         return is_inside(p.window, pixel, shift) ? a + pixel.offset + shift.offset + channel : NULL;
     }
 
     __device__ uint4 fetch_input(const Corner<int> &pixel, int k) const {
-        if (!p.a_has_chunks || k >= end) {
+        if (!p.a_is_quad || k >= end) {
             return chunk_of_bytes(k, end, [&](int place) {
                 const uint8_t *from = input_at(pixel, place);
                 return from ? *from : a_zero;
@@ -108,9 +111,9 @@ struct IntegerTile {
         const uint8_t *column =
             b + min_i64(corner.column + line, p.columns - 1) * p.b_column_stride;
         uint32_t flip = weight_flip(p);
-        if (!p.b_has_chunks || k >= end) {
+        if (!arguments.b_has_chunks || k >= end) {
             return chunk_of_bytes(k, end, [&](int place) {
-                int channel = take_digit(place, p.depth_divisor);
+                int channel = take_digit(place, arguments.depth_divisor);
                 return column[place * p.b_tap_stride + channel * p.b_depth_stride] ^ flip;
             });
         }
@@ -228,31 +231,56 @@ struct IntegerTile {
         }
     }
 
+    __device__ int32_t &partial_sum(Place place) const {
+        return arguments
+            .partial_sums[blockIdx.y * p.batch * p.rows * p.columns + index_of(p, place)];
+    }
+
     // The sum of (a - za)(b - zb) is that of ab, less za (sum of b - depth zb), less zb (sum of a).
     __device__ void finish(const IntegerShared &shared, int depth) {
-        int column = threadIdx.x % INTEGER_TILE;
-        Result at = {corner.batch, 0, corner.column + column};
-        if (at.column >= p.columns) {
-            return;
+        enum {
+            ROW_QUADS = INTEGER_TILE / QUAD,
+            SPACING = INTEGER_THREADS / ROW_QUADS,
+            AT_ONCE = 4
+        };
+        int column = threadIdx.x % ROW_QUADS * QUAD;
+        Place first = {corner.batch, corner.row, corner.column + column};
+        int width = (int)(p.columns - first.column);
+        int rows = width > 0 ? (int)min_i64(INTEGER_TILE, p.rows - corner.row) : 0;
+        uint32_t b_zeros[QUAD];
+        uint32_t excesses[QUAD];
+#pragma unroll
+        for (int i = 0; i < QUAD; i++) {
+            b_zeros[i] = i < width ? weight_zero(p, {first.batch, 0, first.column + i}) : 0;
+            excesses[i] = a_zero * (shared.line_sums[1][column + i] - depth * b_zeros[i]);
         }
-        uint32_t b_zero = weight_zero(p, at.batch, at.column);
-        uint32_t excess = a_zero * (shared.line_sums[1][column] - depth * b_zero);
-        int rows = (int)min_i64(INTEGER_TILE, p.rows - corner.row);
-#pragma unroll 2
-        for (int row = threadIdx.x / INTEGER_TILE; row < rows;
-             row += INTEGER_THREADS / INTEGER_TILE) {
-            uint32_t sum = shared.sums[row][column] - excess - b_zero * shared.line_sums[0][row];
-            at.row = corner.row + row;
-            if (p.splits == 1) {
-                finish_integer(p, at, sum);
-            } else {
-                p.partial_sums[blockIdx.y * p.batch * p.rows * p.columns + index_of(p, at)] = sum;
+#pragma unroll 1
+        for (int top = threadIdx.x / ROW_QUADS; top < rows; top += AT_ONCE * SPACING) {
+            Results<AT_ONCE, 1, false> results = {p, {}, column_of(p, first)};
+            uint32_t totals[AT_ONCE][QUAD];
+#pragma unroll
+            for (int j = 0; j < AT_ONCE; j++) {
+                int row = top + j * SPACING;
+                results.lines[j] = line_of(p, first) + row;
+                results.widths[j] = row < rows ? width : 0;
+#pragma unroll
+                for (int i = 0; i < QUAD; i++) {
+                    totals[j][i] = shared.sums[row][column + i] - excesses[i] -
+                                   b_zeros[i] * shared.line_sums[0][row];
+                    if (arguments.splits > 1 && i < results.widths[j]) {
+                        partial_sum({first.batch, first.row + row, first.column + i}) =
+                            totals[j][i];
+                    }
+                }
+            }
+            if (arguments.splits == 1) {
+                finish_integers(arguments, results, totals);
             }
         }
     }
 
     __device__ void compute(IntegerShared &shared) {
-        int first = blockIdx.y * p.split_slices * INTEGER_SLICE;
+        int first = blockIdx.y * arguments.split_slices * INTEGER_SLICE;
 #pragma unroll 1
         for (int start = first - INTEGER_SLICE; start < end; start += INTEGER_SLICE) {
             if (start >= first) {

@@ -1,6 +1,6 @@
 // Elementwise programs.
+#include "cuda/kernels/fetch.cuh"
 #include "cuda/kernels/program.cuh"
-#include "cuda/kernels/quads.cuh"
 
 KERNEL(map_any, MapArguments, BLOCK_THREADS) {
     const Array &to = arguments.to;
@@ -27,11 +27,16 @@ DEVICE float *quad_address(const Array &shape, void *data, const int64_t *stride
            quad.column * strides[last];
 }
 
-DEVICE float4 load_quad(const MapArguments &arguments, int number, Quad quad) {
+DEVICE void fetch_quad(const MapArguments &arguments, int number, Quad quad, float4 *to) {
     const Strided &input = arguments.inputs[number];
     const float *from = quad_address(arguments.to, input.data, input.strides, quad);
-    return load_four(from, input.strides[arguments.to.rank - 1], arguments.is_quad[number],
-                     quad.count);
+    if (arguments.is_quad[number] && quad.count == QUAD) {
+        return fetch<QUAD, true>(&to->x, from, true);
+    }
+#pragma unroll
+    for (int i = 0; i < QUAD; i++) {
+        fetch<1, true>(&to->x + i, from + i * input.strides[arguments.to.rank - 1], i < quad.count);
+    }
 }
 
 DEVICE void store_quad(const MapArguments &arguments, Quad quad, float4 v) {
@@ -55,26 +60,30 @@ DEVICE float4 apply_quad(ScalarOp op, float4 a, float4 b) {
 // program's registers are in shared memory, which can be indexed.
 KERNEL(map_f32, MapArguments, MAP_F32_THREADS) {
     extern __shared__ float4 registers[];
-    float4 *mine = registers + threadIdx.x;
+    auto slot = [](int i) -> float4 & { return registers[i * MAP_F32_THREADS + threadIdx.x]; };
     int64_t width = arguments.to.sizes[arguments.to.rank - 1];
     int64_t quads = ceil_div(width, QUAD);
     FOR_EACH(index, arguments.count) {
         Quad quad = {index / quads, index % quads * QUAD, 0};
         quad.count = (int)min_i64(QUAD, width - quad.column);
-        float4 result = {};
+        // All the inputs are asked for first, so that their waits for memory overlap.
+        for (int i = 0; i < arguments.length; i++) {
+            if (arguments.code[i].op == SCALAR_LOAD) {
+                fetch_quad(arguments, arguments.code[i].operands[0], quad, &slot(i));
+            }
+        }
+        end_fetches();
+        await_fetches<0>();
         for (int i = 0; i < arguments.length; i++) {
             const Instruction &instruction = arguments.code[i];
             const uint8_t *operands = instruction.operands;
-            if (instruction.op == SCALAR_LOAD) {
-                result = load_quad(arguments, operands[0], quad);
-            } else if (instruction.op == SCALAR_CONSTANT) {
-                result = four_of(instruction.constant.f32);
-            } else {
-                result = apply_quad((ScalarOp)instruction.op, mine[operands[0] * MAP_F32_THREADS],
-                                    mine[operands[1] * MAP_F32_THREADS]);
+            if (instruction.op == SCALAR_CONSTANT) {
+                slot(i) = four_of(instruction.constant.f32);
+            } else if (instruction.op != SCALAR_LOAD) {
+                slot(i) =
+                    apply_quad((ScalarOp)instruction.op, slot(operands[0]), slot(operands[1]));
             }
-            mine[i * MAP_F32_THREADS] = result;
         }
-        store_quad(arguments, quad, result);
+        store_quad(arguments, quad, slot(arguments.length - 1));
     }
 }

@@ -31,6 +31,20 @@ KERNEL(copy, CopyArguments, BLOCK_THREADS) {
     }
 }
 
+// Each layer of the grid makes one of the copies.
+KERNEL(copy_spans, SpanArguments, BLOCK_THREADS) {
+    const Span &span = arguments.spans[blockIdx.y];
+    bool is_aligned = ((uintptr_t)span.to | (uintptr_t)span.from) % sizeof(uint4) == 0;
+    int64_t words = is_aligned ? span.size / sizeof(uint4) : 0;
+    FOR_EACH(index, words) {
+        move_word<uint4>(span.to, index, span.from, index);
+    }
+    int64_t done = words * sizeof(uint4);
+    FOR_EACH(index, span.size - done) {
+        move_word<uint8_t>(span.to, done + index, span.from, done + index);
+    }
+}
+
 // A copy whose source is closest along the last axis but one. Tiles turn in shared memory, so that
 // neighbouring threads both read and write neighbours.
 KERNEL(transpose, CopyArguments, BLOCK_THREADS) {

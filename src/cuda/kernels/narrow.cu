@@ -1,6 +1,6 @@
 // Products of floats by weights that stay narrow.
-#include "cuda/kernels/ending.cuh"
-#include "cuda/kernels/quads.cuh"
+#include "cuda/kernels/epilogue.cuh"
+#include "cuda/quantized_arguments.h"
 
 enum { STEP = BLOCK_SIZE_MULTIPLE, BYTE_BITS = 8, HALF_BITS = 16 };
 
@@ -41,27 +41,28 @@ DEVICE float block_zero(const NarrowArguments &p, int64_t column, int64_t block)
 // A thread takes one step of a column.
 KERNEL(widen_weights, NarrowArguments, BLOCK_THREADS) {
     const NarrowArguments &p = arguments;
-    int64_t steps = ceil_div(p.depth, STEP);
-    FOR_EACH(index, p.columns * steps) {
+    int64_t steps = ceil_div(p.product.depth, STEP);
+    FOR_EACH(index, p.product.columns * steps) {
         int64_t column = index / steps;
         int64_t first = index % steps * STEP;
         float scale = block_scale(p, column, first / p.block_size);
         float zero = block_zero(p, column, first / p.block_size);
-        float *to = p.widened + column * p.depth + first;
+        float *to = p.widened + column * p.product.depth + first;
         float w[STEP];
 #pragma unroll
         for (int i = 0; i < STEP; i++) {
             w[i] =
-                (narrow_element(p.codes, column, min_i64(first + i, p.depth - 1)) - zero) * scale;
+                (narrow_element(p.codes, column, min_i64(first + i, p.product.depth - 1)) - zero) *
+                scale;
         }
-        if (p.depth % STEP == 0) {
+        if (p.product.depth % STEP == 0) {
             ((float4 *)to)[0] = make_float4(w[0], w[1], w[2], w[3]);
             ((float4 *)to)[1] = make_float4(w[4], w[5], w[6], w[7]);
             continue;
         }
 #pragma unroll
         for (int i = 0; i < STEP; i++) {
-            if (first + i < p.depth) {
+            if (first + i < p.product.depth) {
                 to[i] = w[i];
             }
         }
@@ -91,7 +92,7 @@ DEVICE void add_step(const NarrowArguments &p, int64_t first, int step, ColumnSu
     float scales[NARROW_GEMV_COLUMNS];
 #pragma unroll
     for (int c = 0; c < NARROW_GEMV_COLUMNS; c++) {
-        int64_t column = min_i64(first + c, p.columns - 1);
+        int64_t column = min_i64(first + c, p.product.columns - 1);
         const char *row =
             (const char *)p.codes.data + column * p.codes.strides[0] * (BITS == HALF_BITS ? 2 : 1);
         StepCodes<BITS> codes = ((const StepCodes<BITS> *)row)[step];
@@ -104,10 +105,11 @@ DEVICE void add_step(const NarrowArguments &p, int64_t first, int step, ColumnSu
     }
 #pragma unroll
     for (int row = 0; row < NARROW_GEMV_ROWS; row++) {
-        if (row < p.rows) {
-            const float *input = (const float *)p.input.data + row * p.input.stride + step * STEP;
-            float4 low = load_four(input, 1, p.input_is_quad, QUAD);
-            float4 high = load_four(input + QUAD, 1, p.input_is_quad, QUAD);
+        if (row < p.product.rows) {
+            const float *input = (const float *)p.product.a.data +
+                                 row * p.product.window.input_strides[AXIS_X] + step * STEP;
+            float4 low = load_four(input, 1, p.product.a_is_quad, QUAD);
+            float4 high = load_four(input + QUAD, 1, p.product.a_is_quad, QUAD);
 #pragma unroll
             for (int c = 0; c < NARROW_GEMV_COLUMNS; c++) {
                 const float *w = weights[c];
@@ -122,7 +124,7 @@ DEVICE void add_step(const NarrowArguments &p, int64_t first, int step, ColumnSu
 template <int BITS>
 DEVICE void add_steps(const NarrowArguments &p, int64_t first, ColumnSums sums) {
 #pragma unroll 2
-    for (int step = threadIdx.x % WARP; step < (int)p.depth / STEP; step += WARP) {
+    for (int step = threadIdx.x % WARP; step < (int)p.product.depth / STEP; step += WARP) {
         add_step<BITS>(p, first, step, sums);
     }
 }
@@ -131,7 +133,7 @@ DEVICE void add_steps(const NarrowArguments &p, int64_t first, ColumnSums sums) 
 KERNEL(narrow_gemv, NarrowArguments, BLOCK_THREADS) {
     const NarrowArguments &p = arguments;
     int lane = threadIdx.x % WARP;
-    FOR_EACH(index, ceil_div(p.columns, NARROW_GEMV_COLUMNS) * WARP) {
+    FOR_EACH(index, ceil_div(p.product.columns, NARROW_GEMV_COLUMNS) * WARP) {
         int64_t first = index / WARP * NARROW_GEMV_COLUMNS;
         ColumnSums sums = {};
         if (p.codes.is_paired) {
@@ -144,7 +146,7 @@ KERNEL(narrow_gemv, NarrowArguments, BLOCK_THREADS) {
         float mine = 0;
 #pragma unroll
         for (int i = 0; i < NARROW_GEMV_ROWS * NARROW_GEMV_COLUMNS; i++) {
-            if (i / NARROW_GEMV_COLUMNS < p.rows) {
+            if (i / NARROW_GEMV_COLUMNS < p.product.rows) {
                 float total =
                     warp_total(SCALAR_ADD, sums[i / NARROW_GEMV_COLUMNS][i % NARROW_GEMV_COLUMNS]);
                 mine = i == lane ? total : mine;
@@ -152,8 +154,8 @@ KERNEL(narrow_gemv, NarrowArguments, BLOCK_THREADS) {
         }
         int row = lane / NARROW_GEMV_COLUMNS;
         int64_t column = first + lane % NARROW_GEMV_COLUMNS;
-        if (row < p.rows && column < p.columns) {
-            *element<float>(p.ending, 0, row, column) = after_epilogue(p.ending, row, column, mine);
+        if (row < p.product.rows && column < p.product.columns) {
+            finish(p.product, {0, row, column}, mine);
         }
     }
 }

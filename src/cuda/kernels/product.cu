@@ -1,25 +1,46 @@
 // Matrix products and convolutions.
+#include "cuda/functions.h"
+#include "cuda/kernels/teams.cuh"
 #include "cuda/kernels/tile.cuh"
+#include "cuda/kernels/window.cuh"
 
-#define DEFINE_TILE(rows, columns)                                                      \
-    KERNEL(tile_##rows##x##columns, ProductArguments, (Tile<rows, columns>::THREADS)) { \
-        extern __shared__ float4 stages[];                                              \
-        Tile<rows, columns>(arguments).compute((float *)stages);                        \
+#define DEFINE_TILE(X, rows, columns, stages, blocks)                                             \
+    EARLY_KERNEL(tile_##rows##x##columns, ProductArguments, rows *THREADS_PER_TILE_ROW, blocks) { \
+        extern __shared__ __align__(SWIZZLE_BYTES) float4 shared[];                               \
+        Tile<rows, columns, HAS_AMPERE ? stages : PLAIN_STAGES>(arguments, (float *)shared)       \
+            .compute();                                                                           \
     }
-DEFINE_TILE(128, 64)
-DEFINE_TILE(128, 32)
-DEFINE_TILE(64, 64)
-DEFINE_TILE(32, 64)
+CUDA_TILES(DEFINE_TILE, )
+
+// The place of the `index`th group of `width` columns.
+DEVICE Place place_of(const ProductArguments &p, int64_t index, int width) {
+    int64_t column = take_digit(index, ceil_div(p.columns, width)) * width;
+    int64_t row = take_digit(index, p.rows);
+    return {index, row, column};
+}
 
 KERNEL(add_splits, ProductArguments, BLOCK_THREADS) {
-    int64_t count = arguments.batch * arguments.rows * ceil_div(arguments.columns, QUAD);
-    FOR_EACH(index, count) {
-        float4 sums = {};
-#pragma unroll 4
-        for (int split = 0; split < arguments.splits; split++) {
-            sums = sums + ((const float4 *)arguments.partial_sums)[split * count + index];
-        }
-        finish_split_sums(arguments, place_of(arguments, index, QUAD), sums);
+    enum { AT_ONCE = 12 };
+    const ProductArguments &p = arguments;
+    FOR_EACH(index, p.batch * p.rows * ceil_div(p.columns, QUAD)) {
+        Place place = place_of(p, index, QUAD);
+        finish_split_sums(p, place, [&] {
+            float4 sums = {};
+#pragma unroll 1
+            for (int first = 0; first < p.tiling.splits; first += AT_ONCE) {
+                float4 parts[AT_ONCE];
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; i++) {
+                    parts[i] =
+                        first + i < p.tiling.splits ? partial_sum(p, first + i, place) : float4{};
+                }
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; i++) {
+                    sums = sums + parts[i];
+                }
+            }
+            return sums;
+        });
     }
 }
 
@@ -34,70 +55,97 @@ KERNEL(product_any, ProductArguments, BLOCK_THREADS) {
     }
 }
 
+template <bool IS_QUAD>
+DEVICE void convolve_channels(const ProductArguments &p, int row, int channel) {
+    struct Factors {
+        float4 input;
+        float4 weight;
+    };
+    int count = IS_QUAD ? QUAD : min(QUAD, (int)p.batch - channel);
+    Corner<int> corner = corner_of(p.window, p.divisors, row);
+    const float *a = (const float *)p.a.data + channel * p.a.strides[0] + corner.offset;
+    const float *b = (const float *)p.b.data + channel * p.b.strides[0];
+    float4 sum = {};
+    for_each_tap<IS_QUAD ? QUAD_TAPS_AT_ONCE : 1>(
+        p.window, p.divisors, corner,
+        [&](int tap, const Corner<int> &shift, bool inside) {
+            return inside
+                       ? Factors{load_four(a + (int)shift.offset, p.a.strides[0], IS_QUAD, count),
+                                 load_four(b + tap * (int)p.b_tap_stride, p.b.strides[0], IS_QUAD,
+                                           count)}
+                       : Factors{};
+        },
+        [&](const Factors &factors) { sum = sum + factors.input * factors.weight; });
+    finish_four<IS_QUAD>(p, Place{channel, row, 0}, count, [&] { return sum; });
+}
+
 // Each of the batch is one channel, with a depth of 1. A thread computes four channels of a pixel.
 KERNEL(depthwise, ProductArguments, BLOCK_THREADS) {
     const ProductArguments &p = arguments;
-    const Geometry &window = p.window;
-    int quads = (int)ceil_div(p.batch, QUAD);
+    int64_t quads = ceil_div(p.batch, QUAD);
     FOR_EACH(index, p.rows * quads) {
-        int row = (int)(index / quads);
-        int channel = (int)(index % quads) * QUAD;
-        int count = min(QUAD, (int)p.batch - channel);
-        Corner<int> corner = corner_of(window, p.divisors, row);
-        const float *a = (const float *)p.a.data + channel * p.a.strides[0];
-        const float *b = (const float *)p.b.data + channel * p.b.strides[0];
-        float4 sum = {};
-        for (int y = 0; y < (int)window.kernel[AXIS_Y]; y++) {
-            for (int x = 0; x < (int)window.kernel[AXIS_X]; x++, b += p.b_tap_stride) {
-                Corner<int> shift = {
-                    {0, y * (int)window.dilation[AXIS_Y], x * (int)window.dilation[AXIS_X]}, 0};
-                if (is_inside(window, corner, shift)) {
-                    int64_t offset = corner.offset +
-                                     shift.position[AXIS_Y] * window.input_strides[AXIS_Y] +
-                                     shift.position[AXIS_X] * window.input_strides[AXIS_X];
-                    float4 input = load_four(a + offset, p.a.strides[0], p.a_is_quad, count);
-                    float4 weight = load_four(b, p.b.strides[0], p.b_is_quad, count);
-                    sum = sum + input * weight;
-                }
-            }
+        int64_t row = index;
+        int channel = (int)take_digit(row, quads) * QUAD;
+        if (p.a_is_quad && p.b_is_quad && p.results_are_quads) {
+            convolve_channels<true>(p, (int)row, channel);
+        } else {
+            convolve_channels<false>(p, (int)row, channel);
         }
-        finish_four(p, Place{channel, row, 0}, count, sum);
     }
 }
 
-// A matrix product of at most GEMV_ROWS rows, which is all reading weights: a warp to each column.
-KERNEL(gemv, ProductArguments, BLOCK_THREADS) {
-    const ProductArguments &p = arguments;
-    int lane = threadIdx.x % WARP;
-    FOR_EACH(index, p.batch * p.columns * WARP) {
-        Place place = {index / WARP / p.columns, lane, index / WARP % p.columns};
-        const float *a = (const float *)p.a.data + offset_of(p.a, place.batch);
-        const float *b = (const float *)p.b.data + offset_of(p.b, place.batch) +
-                         place.column * p.b_column_stride;
-        float sums[GEMV_ROWS] = {};
-        for (int k = lane * QUAD; k < (int)p.depth; k += WARP * QUAD) {
-            int count = (int)p.depth - k;
-            float4 weight =
-                load_four(b + k * p.b_depth_stride, p.b_depth_stride, p.b_is_quad, count);
+// A thread's share of one result: quads `rank`, `rank + team` and so on of the depth.
+template <bool IS_QUAD>
+DEVICE float share_of_sum(const ProductArguments &p, const float *a, const float *b, int rank) {
+    enum { AT_ONCE = IS_QUAD ? GEMV_QUADS : 1 };
+    int step = p.team * QUAD;
+    float4 sums = {};
+#pragma unroll 1
+    for (int first = rank * QUAD; first < (int)p.depth; first += AT_ONCE * step) {
+        float4 inputs[AT_ONCE] = {};
+        float4 weights[AT_ONCE] = {};
 #pragma unroll
-            for (int row = 0; row < GEMV_ROWS; row++) {
-                if (row < p.rows) {
-                    float4 input =
-                        load_four(a + row * p.window.input_strides[AXIS_X] + k * p.a_depth_stride,
-                                  p.a_depth_stride, p.a_is_quad, count);
-                    sums[row] += input.x * weight.x + input.y * weight.y + input.z * weight.z +
-                                 input.w * weight.w;
-                }
+        for (int i = 0; i < AT_ONCE; i++) {
+            int k = first + i * step;
+            int count = IS_QUAD ? QUAD : (int)p.depth - k;
+            if (k < (int)p.depth) {
+                int64_t stride = IS_QUAD ? 1 : p.a_depth_stride;
+                inputs[i] = load_four(a + k * stride, stride, IS_QUAD, count);
+                weights[i] = load_four(b + k, 1, IS_QUAD, count);
             }
         }
-        float mine = 0;
 #pragma unroll
-        for (int row = 0; row < GEMV_ROWS; row++) {
-            float total = warp_total(SCALAR_ADD, sums[row]);
-            mine = row == lane ? total : mine;
+        for (int i = 0; i < AT_ONCE; i++) {
+            sums = sums + inputs[i] * weights[i];
         }
-        if (lane < p.rows) {
-            finish(p, place, mine);
-        }
+    }
+    return sums.x + sums.y + (sums.z + sums.w);
+}
+
+// A pointwise product of a few rows, which is all reading weights. A team of neighbouring threads
+// computes each result, and the teams of one column are neighbours, so they share its weights.
+EARLY_KERNEL(gemv, ProductArguments, BLOCK_THREADS, 2) {
+    const ProductArguments &p = arguments;
+    int rank = threadIdx.x & (p.team - 1);
+    int number = blockIdx.x * over_power_of_two(BLOCK_THREADS, p.team) +
+                 over_power_of_two(threadIdx.x, p.team);
+    bool has_result = number < (int)(p.batch * p.rows * p.columns);
+    number = has_result ? number : 0;
+    int row = take_digit(number, p.tiling.down);
+    int column = take_digit(number, p.tiling.across);
+    const float *a = (const float *)p.a.data + offset_of(p.a, number) +
+                     corner_of(p.window, p.divisors, row).offset;
+    const float *b = (const float *)p.b.data + offset_of(p.b, number) + column * p.b_column_stride;
+    Place place = {number, row, column};
+    if (rank * LINE_FLOATS < (int)p.depth) {
+        prefetch(b + rank * LINE_FLOATS);
+    }
+
+    begin_kernel();
+    float share = p.a_is_quad && p.b_is_quad ? share_of_sum<true>(p, a, b, rank)
+                                             : share_of_sum<false>(p, a, b, rank);
+    float sum = team_total(Team{p.team, rank, 1}, share, [](float x, float y) { return x + y; });
+    if (has_result && rank == 0) {
+        finish(p, place, sum);
     }
 }

@@ -1,8 +1,9 @@
-// RNN, GRU and LSTM. One block takes one sequence in one direction through all its steps.
+// RNN, GRU and LSTM. One block takes one sequence in one direction through all its steps. Its
+// vectors, and as many rows of the weights as fit, stay in shared memory.
 #include "cuda/kernels/program.cuh"
 
 #define FOR_EACH_UNIT(i, count) \
-    _Pragma("unroll 1") for (int64_t i = threadIdx.x; i < (count); i += BLOCK_THREADS)
+    _Pragma("unroll 1") for (int64_t i = threadIdx.x; i < (count); i += RECURRENT_THREADS)
 
 template <class T> struct Sequence {
     const RecurrentArguments &arguments;
@@ -13,6 +14,7 @@ template <class T> struct Sequence {
     T *h;
     T *c;
     T *spare;
+    T *kept_weights;
 
     // An element of an array of three axes, or of two if the middle position is 0.
     __device__ T &state(const Array &array, int64_t middle, int64_t i) const {
@@ -29,23 +31,62 @@ template <class T> struct Sequence {
         return arguments.inputs[input].data ? state(arguments.inputs[input], 0, i) : 0;
     }
 
-    __device__ T times_weights(const T *vector, int64_t column) const {
-        T sum = 0;
-        for (int64_t k = 0; k < hidden; k++) {
-            sum += vector[k] * state(arguments.inputs[RECURRENT_WEIGHTS], k, column);
-        }
-        return sum;
+    __device__ int64_t columns() const {
+        return arguments.inputs[RECURRENT_X].sizes[3];
     }
 
-    __device__ __noinline__ T activate(int activation, T v) const {
-        T bound = arguments.settings.clip > 0 ? arguments.settings.clip : INFINITY;
+    // Four sums, so that they do not wait for each other. The rows are read AT_ONCE at a time.
+    template <int AT_ONCE>
+    DEVICE T dot(const T *vector, const T *weights, int64_t stride, int count) {
+        struct alignas(QUAD * sizeof(T)) Four {
+            T elements[QUAD];
+        };
+        T sums[QUAD] = {};
+        int k = 0;
+#pragma unroll AT_ONCE / QUAD
+        for (; k + QUAD <= count; k += QUAD) {
+            Four four = *(const Four *)&vector[k];
+#pragma unroll
+            for (int i = 0; i < QUAD; i++, weights += stride) {
+                sums[i] += four.elements[i] * *weights;
+            }
+        }
+#pragma unroll 1
+        for (; k < count; k++, weights += stride) {
+            sums[0] += vector[k] * *weights;
+        }
+        return sums[0] + sums[1] + (sums[2] + sums[3]);
+    }
+
+    __device__ T times_weights(const T *vector, int64_t column) const {
+        enum { AT_ONCE = 64 / sizeof(T) };
+        const Array &weights = arguments.inputs[RECURRENT_WEIGHTS];
+        int kept = arguments.kept_rows;
+        return dot<AT_ONCE>(vector, kept_weights + column, columns(), kept) +
+               dot<AT_ONCE>(vector + kept, &state(weights, kept, column), weights.strides[1],
+                            (int)hidden - kept);
+    }
+
+    static __device__ __noinline__ T interpreted(const CellProgram &program, T v) {
         Scalar argument = {0};
-        Class<T>::of(argument) = fold(SCALAR_MIN, fold(SCALAR_MAX, v, -bound), bound);
-        const CellProgram &program =
-            arguments.programs[direction * MAX_CELL_ACTIVATIONS + activation];
+        Class<T>::of(argument) = v;
         Scalar result =
             interpret(program.code, (int)program.length, [=](int, DType) { return argument; });
         return Class<T>::of(result);
+    }
+
+    __device__ T activate(int activation, T v) const {
+        T bound = arguments.settings.clip > 0 ? arguments.settings.clip : INFINITY;
+        v = fold(SCALAR_MIN, fold(SCALAR_MAX, v, -bound), bound);
+        int number = (int)direction * MAX_CELL_ACTIVATIONS + activation;
+        switch (arguments.single_ops[number]) {
+        case SCALAR_SIGMOID:
+            return Class<T>::apply(SCALAR_SIGMOID, v, v);
+        case SCALAR_TANH:
+            return Class<T>::apply(SCALAR_TANH, v, v);
+        default:
+            return interpreted(arguments.programs[number], v);
+        }
     }
 
     __device__ T gate(int number, int64_t i) const {
@@ -90,7 +131,7 @@ template <class T> struct Sequence {
         const Array &x = arguments.inputs[RECURRENT_X];
         Cell cell = arguments.settings.cell;
         __syncthreads();
-        FOR_EACH_UNIT(column, cell == CELL_GRU ? GRU_CANDIDATE * hidden : x.sizes[3]) {
+        FOR_EACH_UNIT(column, cell == CELL_GRU ? GRU_CANDIDATE * hidden : columns()) {
             gates[column] = step_element(x, time, column) + times_weights(h, column);
         }
         __syncthreads();
@@ -123,6 +164,13 @@ template <class T> struct Sequence {
             h[i] = state(arguments.inputs[RECURRENT_H], row, i);
             c[i] = has_c ? state(arguments.inputs[RECURRENT_C], row, i) : 0;
         }
+        FOR_EACH_UNIT(column, columns()) {
+#pragma unroll 8
+            for (int k = 0; k < arguments.kept_rows; k++) {
+                kept_weights[k * columns() + column] =
+                    state(arguments.inputs[RECURRENT_WEIGHTS], k, column);
+            }
+        }
         for (int64_t turn = 0; turn < count; turn++) {
             step(arguments.settings.backward[direction] ? count - 1 - turn : turn);
         }
@@ -141,14 +189,24 @@ template <class T> struct Sequence {
 template <class T> DEVICE void run_sequence(const RecurrentArguments &arguments) {
     const int64_t *sizes = arguments.outputs[1].sizes;
     int64_t hidden = sizes[2];
-    T *vectors = (T *)arguments.vectors + blockIdx.x * hidden * RECURRENT_VECTORS;
-    T *h = vectors + LSTM_GATES * hidden;
-    Sequence<T> sequence = {
-        arguments,  blockIdx.x % sizes[1], blockIdx.x / sizes[1], hidden, vectors, h,
-        h + hidden, h + 2 * hidden};
+    extern __shared__ float4 shared[];
+    int64_t length = round_up(hidden, QUAD);
+    T *vectors = arguments.vectors
+                     ? (T *)arguments.vectors + blockIdx.x * length * RECURRENT_VECTORS
+                     : (T *)shared;
+    T *h = vectors + LSTM_GATES * length;
+    Sequence<T> sequence = {arguments,
+                            blockIdx.x % sizes[1],
+                            blockIdx.x / sizes[1],
+                            hidden,
+                            vectors,
+                            h,
+                            h + length,
+                            h + 2 * length,
+                            (T *)shared + length * RECURRENT_VECTORS};
     sequence.run();
 }
 
-KERNEL(recurrent, RecurrentArguments, BLOCK_THREADS) {
+KERNEL(recurrent, RecurrentArguments, RECURRENT_THREADS) {
     WITH_FLOAT(arguments.outputs[0].dtype, run_sequence, arguments);
 }

@@ -1,10 +1,5 @@
 // Pooling and resampling, one thread to each result.
-#include "cuda/kernels/quads.cuh"
-
-// How many taps along one axis lie before `end`, of those from position `start` on.
-DEVICE int64_t taps_before(const Geometry &window, int axis, int64_t start, int64_t end) {
-    return min_i64(window.kernel[axis], ceil_div(max_i64(end - start, 0), window.dilation[axis]));
-}
+#include "cuda/kernels/window.cuh"
 
 template <class T> DEVICE void pool_one(const PoolArguments &arguments, int64_t index) {
     const Geometry &window = arguments.window;
@@ -60,51 +55,56 @@ KERNEL(pool_any, PoolArguments, BLOCK_THREADS) {
     }
 }
 
-DEVICE bool is_before_overhang(const PoolArguments &arguments, const Corner<int> &corner,
-                               const Corner<int> &shift) {
-    bool before = true;
-#pragma unroll
-    for (int axis = 0; axis < IMAGE_AXES; axis++) {
-        int end = (int)arguments.window.input[axis] + (int)arguments.padding_after[axis];
-        before &= corner.position[axis] + shift.position[axis] < end;
-    }
-    return before;
-}
-
 // The common case: float32, a small window and no places. A thread takes four channels of a pixel.
 // The output has two axes if its pixels are evenly spaced.
-KERNEL(pool_f32, PoolArguments, BLOCK_THREADS) {
+template <bool IS_QUAD>
+DEVICE void pool_quad(const PoolArguments &arguments, int pixel, int channel) {
     const Geometry &window = arguments.window;
     const Array &x = arguments.x;
     const Array &y = arguments.y;
     PoolKind kind = arguments.kind;
-    int channels = (int)x.sizes[x.rank - 1];
-    int taps = (int)(window.kernel[AXIS_Z] * window.kernel[AXIS_Y] * window.kernel[AXIS_X]);
+    int channels = (int)x.sizes[x.rank - 1] - channel;
+    Corner<int> corner = corner_of(window, arguments.divisors, pixel);
+    int64_t step = x.strides[x.rank - 1];
+    const float *from = (const float *)x.data + corner.offset + channel * step;
+    const float4 nothing = four_of(kind == POOL_MAX ? -INFINITY : 0);
+    float4 total = nothing;
+    int count = 0;
+    for_each_tap<IS_QUAD ? QUAD_TAPS_AT_ONCE : 1>(
+        window, arguments.divisors, corner,
+        [&](int, const Corner<int> &shift, bool inside) {
+            count += inside;
+            return inside ? load_four(from + (int)shift.offset, step, IS_QUAD,
+                                      IS_QUAD ? QUAD : channels)
+                          : nothing;
+        },
+        [&](float4 v) { total = kind == POOL_MAX ? apply_four(SCALAR_MAX, total, v) : total + v; });
+    if (kind == POOL_AVERAGE_PADDED) {
+        count = 1;
+#pragma unroll
+        for (int axis = 0; axis < IMAGE_AXES; axis++) {
+            count *= (int)taps_before(window, axis, corner.position[axis],
+                                      window.input[axis] + arguments.padding_after[axis]);
+        }
+    }
+    if (kind == POOL_AVERAGE || kind == POOL_AVERAGE_PADDED) {
+        total = apply_four(SCALAR_DIV, total, four_of((float)count));
+    }
+    step = y.strides[y.rank - 1];
+    store_four((float *)y.data + offset_along(y, 0, y.rank - 1, pixel) + channel * step, step,
+               arguments.y_is_quad, channels, total);
+}
+
+KERNEL(pool_f32, PoolArguments, BLOCK_THREADS) {
     FOR_EACH(index, arguments.count) {
         int64_t pixel = index;
-        int channel = (int)take_digit(pixel, ceil_div(channels, QUAD)) * QUAD;
-        Corner<int> corner = corner_of(window, arguments.divisors, (int)pixel);
-        int64_t step = x.strides[x.rank - 1];
-        const float *from = (const float *)x.data + corner.offset + channel * step;
-        float4 total = four_of(kind == POOL_MAX ? -INFINITY : 0);
-        int count = 0;
-#pragma unroll 1
-        for (int tap = 0; tap < taps; tap++) {
-            Corner<int> shift = tap_shift(window, arguments.divisors, tap);
-            bool inside = is_inside(window, corner, shift);
-            count += kind == POOL_AVERAGE ? inside : is_before_overhang(arguments, corner, shift);
-            if (inside) {
-                float4 v =
-                    load_four(from + shift.offset, step, arguments.x_is_quad, channels - channel);
-                total = kind == POOL_MAX ? apply_four(SCALAR_MAX, total, v) : total + v;
-            }
+        int channel =
+            (int)take_digit(pixel, ceil_div(arguments.x.sizes[arguments.x.rank - 1], QUAD)) * QUAD;
+        if (arguments.x_is_quad) {
+            pool_quad<true>(arguments, (int)pixel, channel);
+        } else {
+            pool_quad<false>(arguments, (int)pixel, channel);
         }
-        if (kind == POOL_AVERAGE || kind == POOL_AVERAGE_PADDED) {
-            total = apply_four(SCALAR_DIV, total, four_of((float)count));
-        }
-        step = y.strides[y.rank - 1];
-        store_four((float *)y.data + offset_along(y, 0, y.rank - 1, pixel) + channel * step, step,
-                   arguments.y_is_quad, channels - channel, total);
     }
 }
 

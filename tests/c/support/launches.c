@@ -29,17 +29,15 @@ static void log_launch(int function) {
     }
 }
 
-static CudaResult launch(CudaFunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
-                         CudaStream stream, void **parameters, void **extra) {
+static CudaResult launch(const CudaLaunchConfig *shape, CudaFunction function, void **parameters,
+                         void **extra) {
     for (int i = 0; i < FUNCTION_COUNT; i++) {
         if (watched->functions[i] == function) {
             launched[i] = true;
             log_launch(i);
         }
     }
-    return real.launch(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream,
-                       parameters, extra);
+    return real.launch(shape, function, parameters, extra);
 }
 
 void launches_watch(const CudaDevice *cuda) {

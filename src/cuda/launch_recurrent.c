@@ -1,38 +1,7 @@
-// Launches attention and recurrent layers.
+// Launches recurrent layers.
 #include <string.h>
 
 #include "cuda/launch.h"
-
-static bool run_attention(const Launch *launch, Error *error) {
-    const Call *call = &launch->call;
-    const Array *y = &call->outputs[0];
-    int last = y->rank - 1;
-    AttentionArguments arguments = {
-        .q = call->inputs[0],
-        .k = array_broadcast_matrices(&call->inputs[1], y),
-        .v = array_broadcast_matrices(&call->inputs[2], y),
-        .y = *y,
-        .query_blocks = ceil_div(y->sizes[last - 1], ATTENTION_QUERIES),
-        .value_chunks =
-            ceil_div(y->sizes[last] * (int64_t)dtype_size(y->dtype), ATTENTION_CHUNK_BYTES),
-        .scale = call->node->attributes.attention.scale,
-        .zeroes_nan = call->node->attributes.attention.zeroes_nan,
-        .mask_replaces = call->node->attributes.attention.mask_replaces};
-    if (call->node->input_count > 3 && call->node->inputs[3]) {
-        Array scores = *y;
-        scores.sizes[last] = arguments.k.sizes[last - 1];
-        arguments.mask = array_broadcast(&call->inputs[3], &scores);
-    }
-    Grid grid = {.blocks =
-                     array_span(y, 0, last - 1) * arguments.query_blocks * arguments.value_chunks,
-                 .threads = ATTENTION_THREADS};
-    Function function =
-        y->dtype == TALLOW_FLOAT64 ? FUNCTION_ATTENTION_F64 : FUNCTION_ATTENTION_F32;
-    return launch_kernel(launch, function, grid, &arguments, error);
-}
-
-const CudaKernel cuda_attention = {.module = MODULE_attention,
-                                   .kernel = {"attention", .run = run_attention}};
 
 // Neighbouring threads read neighbouring columns of the weights.
 static bool accepts_recurrent(const Node *node, int index, const Operand *operand) {
@@ -58,19 +27,43 @@ static void prepare_recurrent(CudaDevice *cuda, Arena *arena, Step *step) {
         cuda_upload_blob(cuda, blob_intern(step->blobs, programs, COUNT * sizeof *programs));
 }
 
+static int64_t vector_bytes(const Array *h) {
+    return RECURRENT_VECTORS * round_up(h->sizes[2], QUAD) * (int64_t)dtype_size(h->dtype);
+}
+
 static void bind_recurrent(Launch *launch) {
-    launch->scratch_size = RECURRENT_VECTORS * array_bytes(&launch->call.outputs[1]);
+    const Array *h = &launch->call.outputs[1];
+    bool fits = vector_bytes(h) <= launch_limits(launch)->shared_bytes;
+    launch->scratch_size = fits ? 0 : (size_t)(array_span(h, 0, 2) * vector_bytes(h));
+}
+
+static ScalarOp single_op(const Program *program) {
+    return program && program->length == 2 && program->code[0].op == SCALAR_LOAD
+               ? (ScalarOp)program->code[1].op
+               : SCALAR_LOAD;
 }
 
 static bool run_recurrent(const Launch *launch, Error *error) {
     const Call *call = &launch->call;
+    const Array *h = &call->outputs[1];
     RecurrentArguments arguments = {.settings = call->node->attributes.recurrent,
                                     .programs = launch->step->data,
-                                    .vectors = launch->scratch,
+                                    .vectors = launch->scratch_size ? launch->scratch : NULL,
                                     .site = launch_fault_site(launch)};
     memcpy(arguments.inputs, call->inputs, sizeof arguments.inputs);
     memcpy(arguments.outputs, call->outputs, (size_t)call->node->output_count * sizeof(Array));
-    Grid grid = {.blocks = array_span(&call->outputs[1], 0, 2), .threads = BLOCK_THREADS};
+    for (int i = 0; i < COUNT_OF(arguments.single_ops); i++) {
+        arguments.single_ops[i] = single_op(
+            arguments.settings.activations[i / MAX_CELL_ACTIVATIONS][i % MAX_CELL_ACTIVATIONS]);
+    }
+    Grid grid = {.blocks = array_span(h, 0, 2), .threads = RECURRENT_THREADS};
+    if (!arguments.vectors) {
+        const Array *x = &call->inputs[RECURRENT_X];
+        int64_t row_bytes = max_i64(x->sizes[3], 1) * (int64_t)dtype_size(h->dtype);
+        int64_t room = (launch_limits(launch)->shared_bytes - vector_bytes(h)) / row_bytes;
+        arguments.kept_rows = x->sizes[0] > 1 ? (int)(min_i64(room, h->sizes[2]) / QUAD * QUAD) : 0;
+        grid.shared_bytes = (size_t)(vector_bytes(h) + arguments.kept_rows * row_bytes);
+    }
     return launch_kernel(launch, FUNCTION_RECURRENT, grid, &arguments, error);
 }
 

@@ -1,0 +1,23 @@
+// What the launches of float, integer and narrow products share.
+#pragma once
+
+#include "cuda/launch.h"
+#include "cuda/product_arguments.h"
+
+static inline bool is_conv(const Node *node) {
+    return node->primitive == PRIMITIVE_CONV || node->primitive == PRIMITIVE_INTEGER_CONV;
+}
+
+// For CudaKernel.prepare. If the step's weights are constant, uploads them in the order in which
+// kernels read them: with the depth innermost, or for a depthwise convolution with the channels.
+// Returns NULL if they are not.
+const void *upload_weights(CudaDevice *cuda, Step *step);
+
+// The weights of a launch, given what upload_weights() returned.
+Array uploaded_weights(const Launch *launch, const void *uploaded);
+
+// The call's product of `a` and `b`, whose kernel reads `group` elements at once where it can.
+ProductArguments describe_product(const Call *call, const Array *a, const Array *b, int group);
+
+// Whether kernels may count in 32 bits.
+bool product_fits_32_bits(const ProductArguments *p);
