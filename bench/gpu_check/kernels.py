@@ -72,8 +72,7 @@ def run_jobs(stage: Stage, jobs: list[Job]) -> None:
 def main() -> None:
     stage = Stage()
     jobs = [Job(test, test) for test in KERNEL_TESTS]
-
-    run_jobs(stage, [jobs[0], jobs[-1]] if stage.rehearse else jobs)
+    run_jobs(stage, jobs[:1] if stage.rehearse else jobs)
 
 
 if __name__ == "__main__":

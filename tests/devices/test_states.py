@@ -45,7 +45,8 @@ def test_a_fixed_state_is_replayed(driver):
         driver.library.standin_clear_counts()
         state.run({"x": [[1, 2, 3]]})
     names = ("uploads", "graph_launches", "downloads", "kernel_launches", "allocations")
-    assert [driver.count(name) for name in names] == [1, 1, 1, 0, 0]
+    # The two kernels copy the state to its place and back.
+    assert [driver.count(name) for name in names] == [1, 1, 1, 2, 0]
     assert state.get("state").tolist() == [[[4, 8, 12]]] * 2
 
 
