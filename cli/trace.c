@@ -15,6 +15,12 @@ static int64_t ticks_of(double seconds) {
     return (int64_t)floor(seconds * MICROSECONDS * TICKS_IN_MICROSECOND);
 }
 
+// Perfetto would nest the next slice inside one of no length.
+static int64_t own_ticks(const tallow_step_info *step) {
+    int64_t ticks = ticks_of(step->seconds);
+    return ticks > 0 ? ticks : 1;
+}
+
 static void open_event(Json *json, const char *phase, const char *name) {
     json_open(json, NULL, '{');
     json_text(json, "ph", phase);
@@ -50,7 +56,7 @@ static void write_steps(Json *json, const tallow_profile *profile, int64_t start
     int64_t *lengths = allocate(count, sizeof *lengths);
     for (size_t i = count; i-- > 0;) {
         const tallow_step_info *step = tallow_profile_step(profile, i);
-        lengths[i] += ticks_of(step->seconds);
+        lengths[i] += own_ticks(step);
         if (step->parent >= 0) {
             lengths[step->parent] += lengths[i];
         }
@@ -65,7 +71,7 @@ static void write_steps(Json *json, const tallow_profile *profile, int64_t start
         json_close(json, '}');
         json_close(json, '}');
         free(name);
-        start += ticks_of(step->seconds);
+        start += own_ticks(step);
     }
     free(lengths);
 }
