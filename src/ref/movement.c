@@ -1,6 +1,7 @@
 // View, concat and pad: each is a few calls to array_copy().
 #include "ref/number.h"
 #include "ref/primitives.h"
+#include "ref/ref.h"
 
 bool ref_view(const RefJob *job) {
     const Call *call = job->call;
@@ -89,25 +90,35 @@ static void pad_side(const Call *call, const Array *region, int axis, int64_t fi
     }
 }
 
-bool ref_pad(const RefJob *job) {
-    const Call *call = job->call;
-    const Array *x = &call->inputs[0];
+Array ref_pad_middle(const Call *call) {
+    Array middle = call->outputs[0];
+    for (int axis = 0; axis < middle.rank; axis++) {
+        middle = slice(&middle, axis, call->params[axis], call->inputs[0].sizes[axis], 1);
+    }
+    return middle;
+}
+
+// The written region grows to full size one axis at a time.
+void ref_pad_borders(const Call *call) {
     const Array *y = &call->outputs[0];
-    if (call->node->attributes.pad_mode != PAD_CONSTANT && array_count(x) == 0) {
-        return FAIL(job->error, TALLOW_ERROR_INPUT,
-                    "an empty tensor can only be padded with a constant");
-    }
-    Array region = *y;
-    for (int axis = 0; axis < y->rank; axis++) {
-        region = slice(&region, axis, call->params[axis], x->sizes[axis], 1);
-    }
-    array_copy(x, &region);
-    // The written region grows to full size one axis at a time.
+    Array region = ref_pad_middle(call);
     for (int axis = y->rank - 1; axis >= 0; axis--) {
         int64_t before = call->params[axis];
         region = slice(&region, axis, -before, y->sizes[axis], 1);
         pad_side(call, &region, axis, 0, before);
-        pad_side(call, &region, axis, before + x->sizes[axis], y->sizes[axis]);
+        pad_side(call, &region, axis, before + call->inputs[0].sizes[axis], y->sizes[axis]);
     }
+}
+
+bool ref_pad(const RefJob *job) {
+    const Call *call = job->call;
+    const Array *x = &call->inputs[0];
+    if (call->node->attributes.pad_mode != PAD_CONSTANT && array_count(x) == 0) {
+        return FAIL(job->error, TALLOW_ERROR_INPUT,
+                    "an empty tensor can only be padded with a constant");
+    }
+    Array middle = ref_pad_middle(call);
+    array_copy(x, &middle);
+    ref_pad_borders(call);
     return true;
 }

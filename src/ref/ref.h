@@ -14,3 +14,8 @@ size_t ref_scratch_size(const Call *call);
 
 // ref_run() with scratch memory of its own, for IrSettings.evaluate.
 bool ref_evaluate(const Call *call, Error *error);
+
+// The parts of a PAD: where its input goes in the output, and the writing of all the rest once
+// that is there.
+Array ref_pad_middle(const Call *call);
+void ref_pad_borders(const Call *call);

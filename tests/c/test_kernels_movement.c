@@ -53,9 +53,17 @@ static void build_pads(Trial *trial, Ir *ir, const void *settings) {
     trial_output(trial, ir_pad(ir, x, before, after, PAD_CONSTANT, fill));
 }
 
+static void build_large_pad(Trial *trial, Ir *ir, const void *settings) {
+    (void)settings;
+    Value x = trial_strided_input(trial, SIZES(1, 67, 45, 41));
+    const Sym amounts[] = {ir_int(ir, 0), ir_int(ir, 3), ir_int(ir, 2), ir_int(ir, 0)};
+    trial_output(trial, ir_pad(ir, x, amounts, amounts, PAD_REFLECT, NULL));
+}
+
 static void pads(void **state) {
     (void)state;
     for_each_width(build_pads, "pad");
+    compare_kernels(build_large_pad, NULL, ON_BOTH("pad"), 0);
 }
 
 // Integers that the builder cannot know, so that it leaves what depends on them to a kernel.
