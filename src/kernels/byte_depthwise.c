@@ -183,8 +183,9 @@ static void convolve_panel(const IntegerProduct *product, const ByteImage *image
     }
 }
 
-void ISA_NAME(byte_depthwise)(const IntegerProduct *product, const ByteImage *image, Range lines,
-                              Range strips, void *scratch) {
+__attribute__((nonnull)) void ISA_NAME(byte_depthwise)(const IntegerProduct *product,
+                                                       const ByteImage *image, Range lines,
+                                                       Range strips, void *scratch) {
     Workspace w = lay_out(image->window, scratch);
     prepare(image, &w);
     for (int64_t first = strips.first; first < strips.end; first += WAITING_STRIPS) {

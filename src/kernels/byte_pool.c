@@ -11,20 +11,23 @@ typedef struct Covered {
     const uint8_t *first;
 } Covered;
 
-// Runs the statement after it with `tap` at each pixel of a window.
-#define FOR_EACH_TAP(tap, window)                                          \
-    for (int64_t z = 0; z < (window)->reaches[AXIS_Z].count; z++)          \
-        for (int64_t y = 0; y < (window)->reaches[AXIS_Y].count; y++)      \
-            for (int64_t x = 0, tap = z * (window)->reaches[AXIS_Z].step + \
-                                      y * (window)->reaches[AXIS_Y].step;  \
-                 x < (window)->reaches[AXIS_X].count; x++, tap += (window)->reaches[AXIS_X].step)
+ALWAYS_INLINE const uint8_t *line_of(const Covered *window, int64_t z, int64_t y) {
+    return window->first + z * window->reaches[AXIS_Z].step + y * window->reaches[AXIS_Y].step;
+}
 
 // Of up to a whole vector of bytes.
 ALWAYS_INLINE void store_maximum(const Covered *window, int64_t channel, size_t count,
                                  uint8_t *to) {
     VecBytes greatest = {0};
-    FOR_EACH_TAP(tap, window) {
-        greatest = vec_max_bytes(greatest, vec_load_some(window->first + tap + channel, count));
+    const Reach *reaches = window->reaches;
+    for (int64_t z = 0; z < reaches[AXIS_Z].count; z++) {
+        for (int64_t y = 0; y < reaches[AXIS_Y].count; y++) {
+            const uint8_t *line = line_of(window, z, y) + channel;
+            for (int64_t x = 0; x < reaches[AXIS_X].count; x++) {
+                greatest =
+                    vec_max_bytes(greatest, vec_load_some(line + x * reaches[AXIS_X].step, count));
+            }
+        }
     }
     vec_store_some(to + channel, greatest, count);
 }
@@ -39,6 +42,15 @@ static void pool_maximum(const Covered *window, int64_t channels, uint8_t *to) {
     }
 }
 
+ALWAYS_INLINE void add_line(const Reach *reach, const uint8_t *line, int vectors, int lanes,
+                            VecInt *sums) {
+    for (int64_t x = 0; x < reach->count; x++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[v] += vec_load_bytes(line + x * reach->step + v * LANES, lanes);
+        }
+    }
+}
+
 // As average_bytes().
 ALWAYS_INLINE void store_averages(const BytePooling *pooling, const Covered *window,
                                   int64_t channel, int vectors, int lanes, uint8_t *to) {
@@ -50,9 +62,9 @@ ALWAYS_INLINE void store_averages(const BytePooling *pooling, const Covered *win
     UNROLLED for (int v = 0; v < vectors; v++) {
         sums[v] = vec_set_int((int32_t)-count * pooling->from.zero);
     }
-    FOR_EACH_TAP(tap, window) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[v] += vec_load_bytes(window->first + tap + channel + v * LANES, lanes);
+    for (int64_t z = 0; z < reaches[AXIS_Z].count; z++) {
+        for (int64_t y = 0; y < reaches[AXIS_Y].count; y++) {
+            add_line(&reaches[AXIS_X], line_of(window, z, y) + channel, vectors, lanes, sums);
         }
     }
     UNROLLED for (int v = 0; v < vectors; v++) {
