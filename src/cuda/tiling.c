@@ -47,7 +47,7 @@ static bool shape_patch(const Geometry *window, int rows, Tiling *tiling) {
             least = cost;
             best_strips = strips;
             tiling->patch = (Patch){
-                .tile_height = (int)height, .tile_width = {(int)width}, .pixels = (int)pixels};
+                .tile_height = (int)height, .tile_width.value = (int)width, .pixels = (int)pixels};
         }
     }
     Patch *patch = &tiling->patch;

@@ -36,21 +36,26 @@ enum {
 };
 
 static const double WAITS[AMOUNT_COUNT] = {[ONCE] = 3,
-                                           [PATCHES] = 0.046,
+                                           [PATCHES] = 0.036,
                                            [SLICES] = 0.17,
-                                           [SLICE_COLUMNS] = 0.074,
-                                           [SLICE_RESULTS] = 0.0043,
-                                           [SLICE_ROWS] = 0.036,
-                                           [WINDOWED_ROWS] = 0.097,
-                                           [SCALAR_ROWS] = 0.46};
-static const double WORK[AMOUNT_COUNT] = {
-    [ONCE] = 0.15,           [RESULTS] = 0.41,        [PATCHES] = 0.15,
-    [SLICE_COLUMNS] = 0.057, [SLICE_RESULTS] = 0.072, [SLICE_ROWS] = 0.033,
-    [FETCHED_ROWS] = 0.037,  [WINDOWED_ROWS] = 0.1,   [SCALAR_ROWS] = 0.31};
+                                           [SLICE_COLUMNS] = 0.072,
+                                           [SLICE_RESULTS] = 0.0062,
+                                           [SLICE_ROWS] = 0.035,
+                                           [WINDOWED_ROWS] = 0.096,
+                                           [SCALAR_ROWS] = 0.47};
+static const double WORK[AMOUNT_COUNT] = {[ONCE] = 0.1,
+                                          [RESULTS] = 0.41,
+                                          [PATCHES] = 0.16,
+                                          [SLICE_COLUMNS] = 0.058,
+                                          [SLICE_RESULTS] = 0.071,
+                                          [SLICE_ROWS] = 0.033,
+                                          [FETCHED_ROWS] = 0.038,
+                                          [WINDOWED_ROWS] = 0.1,
+                                          [SCALAR_ROWS] = 0.31};
 
-// Of adding up splits: once, and for each unit of results.
-static const double CLUSTER_PRICES[] = {1.4, 0};
-static const double SECOND_PASS_PRICES[] = {3, 0.00019};
+// Of adding up splits: once, and then for each block that is waited for or each unit of results.
+static const double CLUSTER_PRICES[] = {1.4, 0.016};
+static const double SECOND_PASS_PRICES[] = {3, 0.00028};
 
 static double block_price(const ProductArguments *p, const Tiling *tiling, const double *prices) {
     const TileShape *tile = &TILE_SHAPES[tiling->shape];
@@ -105,7 +110,7 @@ static double estimate(const ProductArguments *p, const GpuLimits *limits, const
                   (rest > 0 ? hypot(waits, (double)rest * work) : 0);
     double results = (double)tile->rows * tile->columns / (ROW_UNIT * COLUMN_UNIT);
     if (tiling->is_clustered) {
-        return time + CLUSTER_PRICES[0] + CLUSTER_PRICES[1] * results * (double)share;
+        return time + CLUSTER_PRICES[0] + CLUSTER_PRICES[1] * (double)(share * tiling->splits);
     }
     return time + (tiling->splits > 1 ? SECOND_PASS_PRICES[0] + SECOND_PASS_PRICES[1] * results *
                                                                     (double)(tiles * tiling->splits)

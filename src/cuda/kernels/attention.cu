@@ -57,7 +57,9 @@ DEVICE bool join_parts(const AttentionArguments &arguments, const Matrix<float> 
                 const float *part = from + i * QUERY_SPACING * line;
                 if (first + split < splits && i * QUERY_SPACING < queries) {
                     float2 softmax = (const float2 &)part[line - QUAD];
-                    parts[split][i] = {softmax.x, softmax.y, (const float4 &)part[column]};
+                    parts[split][i].greatest = softmax.x;
+                    parts[split][i].total = softmax.y;
+                    parts[split][i].sums = (const float4 &)part[column];
                 }
             }
         }

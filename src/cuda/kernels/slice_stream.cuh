@@ -116,10 +116,10 @@ template <int ROWS, int COLUMNS, int STAGES, Fetching WAY> struct SliceStream {
 #pragma unroll
         for (int i = 0; i < OWN_ROWS; i++) {
             const int4 &corner = map.corners()[own_line() + i * LINES_AT_ONCE];
-            offsets[i] = offset + corner.w + (int)shift.offset;
-            present[i] =
-                term.is_present & (WAY == POINTWISE ||
-                                   is_inside(p.window, {{corner.x, corner.y, corner.z}, 0}, shift));
+            offsets[i] = (int)((unsigned)corner.w + offset + (int)shift.offset);
+            present[i] = term.is_present & (corner.w != Map::OUTSIDE) &
+                         (WAY == POINTWISE ||
+                          is_inside(p.window, {{corner.x, corner.y, corner.z}, 0}, shift));
         }
         float *to = rows_of(stage) + quad_place(own_line(), own_quad()) + element;
 #pragma unroll
@@ -166,10 +166,10 @@ template <int ROWS, int COLUMNS, int STAGES, Fetching WAY> struct SliceStream {
             for (int i = 0; i < AT_ONCE; i++) {
 #pragma unroll
                 for (int j = 0; j < QUAD && own[i] < patch.pixels; j += COUNT) {
-                    fetch<COUNT, false>(to + own[i] * patch.pixel_size + j,
-                                        map.a + (offsets[i] + (channel + j) * stride),
-                                        (offsets[i] != Map::OUTSIDE) &
-                                            (channel + j < (int)p.depth));
+                    fetch<COUNT, false>(
+                        to + own[i] * patch.pixel_size + j,
+                        map.a + (int)((unsigned)offsets[i] + (channel + j) * stride),
+                        (offsets[i] != Map::OUTSIDE) & (channel + j < (int)p.depth));
                 }
             }
         }

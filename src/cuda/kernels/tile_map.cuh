@@ -25,7 +25,7 @@ template <int ROWS, int COLUMNS> struct TileMap {
         return (int *)shared + tiling.tables;
     }
 
-    // Without a patch, the position of each row's window and its offset from `a`.
+    // Without a patch, the position of each row's window, and its offset from `a` or OUTSIDE.
     __device__ __forceinline__ int4 *corners() const {
         return (int4 *)(result_rows() + ROWS);
     }
@@ -75,7 +75,6 @@ template <int ROWS, int COLUMNS> struct TileMap {
 
     // These two fill the tables, and return the offset of `a`.
 
-    // Rows past the end repeat the last one.
     __device__ __forceinline__ int64_t map_rows(int number, int read_row) {
         own_row = quad_place(read_row, threadIdx.x % WARP / MMA_ROWS);
         int64_t origin = corner_of(p.window, p.divisors, number * ROWS).offset;
@@ -83,7 +82,8 @@ template <int ROWS, int COLUMNS> struct TileMap {
             int row = number * ROWS + threadIdx.x;
             Corner<int> corner = corner_of(p.window, p.divisors, min(row, (int)p.rows - 1));
             corners()[threadIdx.x] = {corner.position[AXIS_Z], corner.position[AXIS_Y],
-                                      corner.position[AXIS_X], (int)(corner.offset - origin)};
+                                      corner.position[AXIS_X],
+                                      row < (int)p.rows ? (int)(corner.offset - origin) : OUTSIDE};
             result_rows()[threadIdx.x] = row < (int)p.rows ? row : -1;
         }
         return origin;
