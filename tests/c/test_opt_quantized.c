@@ -6,7 +6,8 @@
 #define BYTES(ir, ...) fixture_input(ir, TALLOW_UINT8, SIZES(ir, __VA_ARGS__))
 
 static Value quantize_as(Ir *ir, Value x, double scale, int zero, DType dtype) {
-    return ir_quantize(ir, x, ir_scalar_int(ir, dtype, zero), number(ir, scale), dtype);
+    Value scales = number(ir, scale);
+    return ir_quantize(ir, x, ir_scalar_int(ir, dtype, zero), scales, dtype);
 }
 
 static Value quantize(Ir *ir, Value x, double scale, int zero) {
@@ -14,7 +15,8 @@ static Value quantize(Ir *ir, Value x, double scale, int zero) {
 }
 
 static Value dequantize(Ir *ir, Value x, double scale, int zero) {
-    return ir_dequantize(ir, x, ir_scalar_int(ir, x->dtype, zero), number(ir, scale));
+    Value scales = number(ir, scale);
+    return ir_dequantize(ir, x, ir_scalar_int(ir, x->dtype, zero), scales);
 }
 
 // [depth, 16], dequantized with these scales.
@@ -41,7 +43,8 @@ static void a_product_takes_its_quantizers_and_an_addition(Ir *ir) {
 
 static void a_result_with_a_second_reader_takes_no_addition(Ir *ir) {
     Value bytes = quantize(ir, product(ir), 2, 7);
-    Value sum = ir_add(ir, dequantize(ir, BYTES(ir, 2, 16), 4, 5), dequantize(ir, bytes, 2, 7));
+    Value own = dequantize(ir, bytes, 2, 7);
+    Value sum = ir_add(ir, dequantize(ir, BYTES(ir, 2, 16), 4, 5), own);
     assert_optimized(
         ir, PASSES,
         "%6: u8[2, 16] = integer matmul %0, %1, scale %2, input zero %3, quantize(2, 7)\n"
@@ -110,10 +113,11 @@ static Value dynamic_product(Ir *ir, Value x, Value source) {
 
 static void dynamic_quantization_joins_its_product(Ir *ir) {
     Value x = INPUT(ir, 2, 8);
+    Value bias = WEIGHTS(ir, 16);
     assert_optimized(ir, PASSES,
                      "%3: f32[2, 16] = integer matmul %0, %2, scale %1, bias %1\n"
                      "return %3\n",
-                     ir_add(ir, dynamic_product(ir, x, x), WEIGHTS(ir, 16)));
+                     ir_add(ir, dynamic_product(ir, x, x), bias));
 }
 
 static void the_range_of_another_value_does_not(Ir *ir) {
