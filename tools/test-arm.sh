@@ -13,4 +13,4 @@ tools/install-packages.sh cmake ninja-build gcc-aarch64-linux-gnu libc6-dev-arm6
 cmake -G Ninja -S . -B "$1" --log-level=WARNING --toolchain cmake/aarch64.cmake \
     -DTALLOW_TESTS=ON -DTALLOW_CUDA=OFF -DTALLOW_WERROR=ON
 cmake --build "$1"
-ctest --test-dir "$1" -j "$(nproc)" --output-on-failure
+ctest --test-dir "$1" -j "$(nproc)" --output-on-failure --timeout 300

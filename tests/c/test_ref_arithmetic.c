@@ -103,7 +103,7 @@ static void conv_pads_strides_dilates_and_groups(void **state) {
 
 static Node pool(PoolKind kind) {
     return (Node){.primitive = PRIMITIVE_POOL,
-                  .attributes.pool = {{2, {2, 3}, {1, 2}, {1, 1}}, kind}};
+                  .attributes.pool = {.window = {2, {2, 3}, {1, 2}, {1, 1}}, .kind = kind}};
 }
 
 // The first window starts in the padding, and the second overhangs where there is none.
