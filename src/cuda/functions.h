@@ -7,7 +7,7 @@
     X(map)              \
     X(axes) X(statistics) X(windows) X(product) X(attention) X(recurrent) X(integer) X(narrow)
 
-// Y(X, rows, columns, slices in flight, blocks that a multiprocessor should hold)
+// Y(X, rows, columns, slices in flight, blocks that one of Hopper's multiprocessors holds)
 #define CUDA_TILES(Y, X) \
     Y(X, 64, 32, 4, 4)   \
     Y(X, 64, 64, 4, 3)   \
@@ -16,6 +16,8 @@
     Y(X, 128, 64, 3, 2)  \
     Y(X, 128, 96, 4, 1)  \
     Y(X, 128, 128, 4, 1)
+// Other GPUs need more registers for a tile, and most lack the shared memory for as many anyway.
+#define TILE_BLOCKS(blocks, is_hopper) ((is_hopper) || (blocks) == 1 ? (blocks) : (blocks)-1)
 #define TILE_FUNCTION(X, rows, columns, ...) \
     X(TILE_##rows##_BY_##columns, product, tile_##rows##x##columns)
 

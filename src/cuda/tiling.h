@@ -22,7 +22,7 @@ typedef struct TileShape {
     int rows;
     int columns;
     int stages;
-    int blocks; // that the registers of one multiprocessor hold
+    int blocks; // as TILE_BLOCKS takes them
 } TileShape;
 
 #define COUNT_TILE(...) +1 // NOLINT(bugprone-macro-parentheses): a term of a sum

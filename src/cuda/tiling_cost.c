@@ -102,8 +102,9 @@ static double estimate(const ProductArguments *p, const GpuLimits *limits, const
     const TileShape *tile = &TILE_SHAPES[tiling->shape];
     int64_t tiles = p->batch * tiling->across.value * tiling->down.value;
     int64_t share = tiling_busiest_share(tiling, limits, tiles);
-    int64_t resident = min_i64(tile->blocks, (limits->shared_bytes + SHARED_PER_BLOCK) /
-                                                 (tiling->shared_bytes + SHARED_PER_BLOCK));
+    int64_t resident = min_i64(TILE_BLOCKS(tile->blocks, limits->is_hopper),
+                               (limits->shared_bytes + SHARED_PER_BLOCK) /
+                                   (tiling->shared_bytes + SHARED_PER_BLOCK));
     int64_t rounds = share / resident;
     int64_t rest = share % resident;
     double time = (double)rounds * hypot(waits, (double)resident * work) +

@@ -4,11 +4,12 @@
 #include "cuda/kernels/tile.cuh"
 #include "cuda/kernels/window.cuh"
 
-#define DEFINE_TILE(X, rows, columns, stages, blocks)                                             \
-    EARLY_KERNEL(tile_##rows##x##columns, ProductArguments, rows *THREADS_PER_TILE_ROW, blocks) { \
-        extern __shared__ __align__(SWIZZLE_BYTES) float4 shared[];                               \
-        Tile<rows, columns, HAS_AMPERE ? stages : PLAIN_STAGES>(arguments, (float *)shared)       \
-            .compute();                                                                           \
+#define DEFINE_TILE(X, rows, columns, stages, blocks)                                       \
+    EARLY_KERNEL(tile_##rows##x##columns, ProductArguments, rows *THREADS_PER_TILE_ROW,     \
+                 TILE_BLOCKS(blocks, IS_HOPPER)) {                                          \
+        extern __shared__ __align__(SWIZZLE_BYTES) float4 shared[];                         \
+        Tile<rows, columns, HAS_AMPERE ? stages : PLAIN_STAGES>(arguments, (float *)shared) \
+            .compute();                                                                     \
     }
 CUDA_TILES(DEFINE_TILE, )
 
