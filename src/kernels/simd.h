@@ -88,12 +88,16 @@ ALWAYS_INLINE Vec vec_zero(void) {
 
 // Makes the compiler finish a value here. In a loop that needs every register, it would otherwise
 // start later work early, and spill.
-ALWAYS_INLINE Vec vec_settled(Vec v) {
 #if defined(__x86_64__)
-    __asm__ volatile("" : "+v"(v));
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
 #elif defined(__aarch64__)
-    __asm__ volatile("" : "+w"(v));
+#define SETTLE(vector) __asm__ volatile("" : "+w"(vector))
+#else
+#define SETTLE(vector) (void)(vector)
 #endif
+
+ALWAYS_INLINE Vec vec_settled(Vec v) {
+    SETTLE(v);
     return v;
 }
 

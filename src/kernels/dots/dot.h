@@ -25,11 +25,7 @@ ALWAYS_INLINE VecInt vec_set_word(const void *from) {
 
 // As vec_settled().
 ALWAYS_INLINE VecInt ints_settled(VecInt v) {
-#if defined(__x86_64__)
-    __asm__ volatile("" : "+v"(v));
-#elif defined(__aarch64__)
-    __asm__ volatile("" : "+w"(v));
-#endif
+    SETTLE(v);
     return v;
 }
 
