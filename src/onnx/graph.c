@@ -1,65 +1,8 @@
-// Reads the messages that give a model its structure. Field numbers are those of onnx.proto.
+// Reads the messages that give a model its structure.
 #include <string.h>
 
+#include "onnx/fields.h"
 #include "onnx/reader.h"
-
-enum {
-    MODEL_PRODUCER = 2,
-    MODEL_DOMAIN = 4,
-    MODEL_VERSION = 5,
-    MODEL_DESCRIPTION = 6,
-    MODEL_GRAPH = 7,
-    MODEL_OPSET = 8,
-    MODEL_PROPERTY = 14,
-    MODEL_FUNCTION = 25,
-};
-enum { PROPERTY_KEY = 1, PROPERTY_VALUE = 2 };
-enum {
-    FUNCTION_NAME = 1,
-    FUNCTION_INPUT = 4,
-    FUNCTION_OUTPUT = 5,
-    FUNCTION_ATTRIBUTE = 6,
-    FUNCTION_NODE = 7,
-    FUNCTION_OPSET = 9,
-    FUNCTION_DOMAIN = 10,
-    FUNCTION_DEFAULT = 11,
-    FUNCTION_OVERLOAD = 13,
-};
-enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
-enum {
-    GRAPH_NODE = 1,
-    GRAPH_NAME = 2,
-    GRAPH_INITIALIZER = 5,
-    GRAPH_DESCRIPTION = 10,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    GRAPH_SPARSE_INITIALIZER = 15,
-};
-enum {
-    NODE_INPUT = 1,
-    NODE_OUTPUT = 2,
-    NODE_NAME = 3,
-    NODE_OP = 4,
-    NODE_ATTRIBUTE = 5,
-    NODE_DOMAIN = 7,
-    NODE_OVERLOAD = 8,
-};
-enum {
-    ATTRIBUTE_NAME = 1,
-    ATTRIBUTE_FLOAT = 2,
-    ATTRIBUTE_INT = 3,
-    ATTRIBUTE_STRING = 4,
-    ATTRIBUTE_TENSOR = 5,
-    ATTRIBUTE_GRAPH = 6,
-    ATTRIBUTE_FLOATS = 7,
-    ATTRIBUTE_INTS = 8,
-    ATTRIBUTE_STRINGS = 9,
-    ATTRIBUTE_TYPE = 14,
-    ATTRIBUTE_KIND = 20,
-    ATTRIBUTE_REFERENCE = 21,
-    ATTRIBUTE_SPARSE_TENSOR = 22,
-};
-enum { VALUE_NAME = 1, VALUE_TYPE = 2 };
 
 static void read_graph(Reader *reader, Span message, OnnxGraph *graph);
 

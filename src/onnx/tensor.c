@@ -1,29 +1,12 @@
-// Reads tensors in each of their encodings. Field numbers are those of onnx.proto.
+// Reads tensors in each of their encodings.
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "onnx/fields.h"
 #include "onnx/reader.h"
-
-enum {
-    TENSOR_SIZES = 1,
-    TENSOR_TYPE = 2,
-    TENSOR_FLOATS = 4,
-    TENSOR_INT32S = 5,
-    TENSOR_STRINGS = 6,
-    TENSOR_INT64S = 7,
-    TENSOR_NAME = 8,
-    TENSOR_RAW = 9,
-    TENSOR_DOUBLES = 10,
-    TENSOR_UINT64S = 11,
-    TENSOR_EXTERNAL = 13,
-    TENSOR_LOCATION = 14,
-};
-enum { LOCATION_EXTERNAL = 1 };
-enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
-enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_SIZES = 3 };
 
 // Tensors up to this size are copied, so that equal ones are shared; larger ones stay in place.
 enum { LARGEST_COPIED = 4096 };

@@ -1,12 +1,6 @@
-// Reads declared types. Field numbers are those of onnx.proto.
+// Reads declared types.
+#include "onnx/fields.h"
 #include "onnx/reader.h"
-
-enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_SPARSE = 8, TYPE_OPTIONAL = 9 };
-enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
-enum { WRAPPED_TYPE = 1 }; // of a sequence or an optional
-enum { MAP_KEY_TYPE = 1, MAP_VALUE_TYPE = 2 };
-enum { SHAPE_DIMENSION = 1 };
-enum { DIMENSION_VALUE = 1, DIMENSION_NAME = 2 };
 
 static OnnxDimension read_dimension(Reader *reader, Span message) {
     OnnxDimension dimension = {-1, ""};
