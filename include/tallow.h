@@ -12,6 +12,7 @@
 
 #include "tallow/about.h"
 #include "tallow/base.h"
+#include "tallow/cancel.h"
 #include "tallow/compare.h"
 #include "tallow/devices.h"
 #include "tallow/model.h"

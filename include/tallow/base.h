@@ -26,8 +26,10 @@ typedef enum tallow_status {
     TALLOW_ERROR_MODEL,       /* the bytes are not a valid ONNX model */
     TALLOW_ERROR_UNSUPPORTED, /* the model is valid, but uses something that Tallow lacks */
     TALLOW_ERROR_INPUT,       /* the inputs do not suit the model */
-    TALLOW_ERROR_MEMORY,      /* memory ran out */
+    TALLOW_ERROR_MEMORY,      /* memory, or the session's budget for it, ran out */
     TALLOW_ERROR_DEVICE,      /* the device cannot be used */
+    TALLOW_ERROR_CANCELLED,   /* the thread's check said to stop; see cancel.h */
+    TALLOW_ERROR_TIMEOUT,     /* the thread's deadline has passed */
 } tallow_status;
 
 /* Why this thread's latest failed call failed. Valid until its next call fails. */

@@ -35,7 +35,11 @@ TALLOW_API void tallow_options_release(tallow_options *options);
  *   precision  "f32" (default), or "fast" for 16-bit products with about the accuracy of TF32
  *   isa        "auto" (default, unless the variable TALLOW_ISA says otherwise), "avx512", "avx2",
  *              "neon", "portable", or "reference": the plain kernels that tests compare with
- *   disable    optimizer passes to switch off, with commas between; or "all" */
+ *   disable    optimizer passes to switch off, with commas between; or "all"
+ *   memory_budget
+ *              the most that the session may hold at once, on the host and its GPU together, with
+ *              its states and the outputs that are not yet released. A whole number of bytes, or of
+ *              kB, MB, GB, KiB, MiB or GiB, such as "500MB". "0" (default) sets no limit */
 TALLOW_API tallow_status tallow_options_set(tallow_options *options, const char *name,
                                             const char *value);
 

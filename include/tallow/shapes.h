@@ -31,7 +31,7 @@ typedef struct tallow_diagnostic {
 
 /* Infers shapes without running the model. Inputs left out of `shapes` keep their declared ones.
  * Faults in the graph are diagnostics, not a failure of this call. Of the options, only custom
- * operators matter. */
+ * operators and the memory budget matter. */
 TALLOW_API tallow_status tallow_infer_shapes(tallow_source source, const tallow_options *options,
                                              const tallow_input_shape *shapes, size_t shape_count,
                                              tallow_report **report);

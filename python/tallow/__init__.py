@@ -17,6 +17,8 @@ from tallow._tensor import Tensor, from_dlpack
 from tallow._values import ContainerInfo, ValueInfo
 from tallow.errors import (
     ArgumentError,
+    CancelledError,
+    DeadlineError,
     DeviceError,
     Error,
     FileError,
@@ -31,8 +33,10 @@ __version__ = _native.VERSION
 __all__ = [
     "About",
     "ArgumentError",
+    "CancelledError",
     "Comparison",
     "ContainerInfo",
+    "DeadlineError",
     "DeviceError",
     "DeviceInfo",
     "Diagnostic",

@@ -26,11 +26,19 @@ class InputError(Error, ValueError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """Memory ran out."""
+    """Memory, or the session's budget for it, ran out."""
 
 
 class DeviceError(Error, RuntimeError):
     """The device cannot be used."""
+
+
+class CancelledError(Error, RuntimeError):
+    """The call was cancelled."""
+
+
+class DeadlineError(Error, TimeoutError):
+    """The deadline has passed."""
 
 
 # Indexed by tallow_status. The first entry stands for TALLOW_OK and is never raised.
@@ -43,4 +51,6 @@ BY_STATUS = (
     InputError,
     OutOfMemoryError,
     DeviceError,
+    CancelledError,
+    DeadlineError,
 )

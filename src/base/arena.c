@@ -5,6 +5,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/memory.h"
 
 // A sanitizer cannot see an overrun inside a block, so under one each object is its own block.
@@ -52,7 +53,14 @@ void arena_exhausted(size_t size) {
     arena_unwind(&error);
 }
 
+void arena_checkpoint(void) {
+    if (innermost && !allowance_check(allowance_current(), innermost->error)) {
+        longjmp(innermost->landing, 1);
+    }
+}
+
 static char *add_block(Arena *arena, size_t size) {
+    arena_checkpoint();
     ArenaBlock *block = memory_allocate(sizeof *block + size);
     if (!block) {
         arena_exhausted(size);

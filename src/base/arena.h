@@ -22,6 +22,9 @@ bool arena_guard(bool (*body)(void *context, Error *error), void *context, Error
 void arena_unwind(const Error *error) __attribute__((noreturn));
 void arena_exhausted(size_t size) __attribute__((noreturn));
 
+// Unwinds if this thread's call must stop. Growing an arena does this too.
+void arena_checkpoint(void);
+
 // Zeroed memory for `count` objects, aligned for any scalar type.
 void *arena_allocate(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(Arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));

@@ -6,6 +6,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "base/allowance.h"
 #include "base/clock.h"
 
 enum {
@@ -62,9 +63,18 @@ static void relax(unsigned spins) {
 #endif
 }
 
+static void drop_tasks(Job *job) {
+    for (int seat = 0; seat < job->seats; seat++) {
+        atomic_store(&job->stretches[seat].next, job->stretches[seat].end);
+    }
+}
+
 // Runs a stretch's tasks until only `spared` are left.
 static void work_through(Job *job, Stretch *stretch, int64_t spared, int seat) {
     while (atomic_load_explicit(&stretch->next, memory_order_relaxed) + spared < stretch->end) {
+        if (seat == 0 && work_is_abandoned()) {
+            drop_tasks(job);
+        }
         int64_t index = atomic_fetch_add_explicit(&stretch->next, 1, memory_order_relaxed);
         if (index < stretch->end) {
             job->task(job->context, index, seat);
@@ -222,7 +232,7 @@ static void withdraw(int place) {
 void pool_run(int threads, int64_t count, PoolTask *task, void *context) {
     int seats = (int)min_i64(min_i64(threads, POOL_MAX_THREADS), count);
     if (seats <= 1) {
-        for (int64_t index = 0; index < count; index++) {
+        for (int64_t index = 0; index < count && (index == 0 || !work_is_abandoned()); index++) {
             task(context, index, 0);
         }
         return;

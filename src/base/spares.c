@@ -48,7 +48,7 @@ void *spare_obtain(size_t size, Error *error) {
     for (int i = 0; rounded > 0 && i < SLOTS; i++) {
         if (atomic_load(&slots[i].hint) == rounded && atomic_load(&slots[i].block)) {
             size_t *block = take(&slots[i]);
-            if (block && *block == rounded) {
+            if (block && *block == rounded && memory_charge(block, rounded)) {
                 return block;
             }
             memory_free(block);
@@ -59,6 +59,7 @@ void *spare_obtain(size_t size, Error *error) {
 
 static bool keep(size_t *block, size_t rounded) {
     *block = rounded;
+    memory_refund(block);
     if (atomic_fetch_add(&kept_bytes, rounded) + rounded <= MOST_SPARE_BYTES) {
         for (int i = 0; i < SLOTS; i++) {
             size_t *empty = NULL;

@@ -2,6 +2,7 @@
 // host keeps no copy that the GPU could give back.
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/memory.h"
 #include "cuda/launch.h"
 
@@ -13,6 +14,7 @@ typedef struct WeightChunk {
     char *memory;
     size_t size;
     size_t used;
+    Charge charge;
 } WeightChunk;
 
 // Compared as bytes.
@@ -36,8 +38,11 @@ static void *reserve(CudaDevice *cuda, size_t size, Error *error) {
     }
     bool alone = size > CHUNK_SIZE / 2;
     *chunk = (WeightChunk){.size = alone ? size : CHUNK_SIZE, .used = size};
-    chunk->memory = gpu_allocate(cuda->gpu, chunk->size, error);
+    if (charge_take(&chunk->charge, chunk->size) || memory_fail(chunk->size, error)) {
+        chunk->memory = gpu_allocate(cuda->gpu, chunk->size, error);
+    }
     if (!chunk->memory) {
+        charge_refund(&chunk->charge);
         memory_free(chunk);
         return NULL;
     }
@@ -53,6 +58,7 @@ void cuda_free_weights(CudaDevice *cuda) {
         WeightChunk *chunk = cuda->weights;
         cuda->weights = chunk->previous;
         gpu_free(cuda->gpu, chunk->memory);
+        charge_refund(&chunk->charge);
         memory_free(chunk);
     }
 }

@@ -188,7 +188,7 @@ static bool compute(Ir *ir, const Node *node, const Cost *cost, Value *outputs) 
     bool had_memory = arena_guard(compute_guarded, &folding, &error);
     arena_release(&folding.scratch);
     if (!had_memory) {
-        arena_exhausted((size_t)cost->result_bytes);
+        arena_unwind(&error);
     }
     return folding.is_done;
 }

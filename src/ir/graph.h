@@ -398,6 +398,10 @@ struct Node {
     LIST(const Origin *) origins; // the model's nodes that it computes, the main one first
 };
 
+static inline const Origin *node_origin(const Node *node) {
+    return node->origins.count > 0 ? node->origins.items[0] : NULL;
+}
+
 // A condition that the graph needs and compiling could not prove.
 typedef struct Check {
     Sym truth;

@@ -204,6 +204,7 @@ void ir_poison_all(const Ir *ir, Value *outputs, int count) {
 }
 
 static void add_draft(Ir *ir, Node *draft, Value *outputs) {
+    arena_checkpoint();
     if (is_pure(draft) && ir_fold(ir, draft, outputs)) {
         return;
     }
@@ -249,7 +250,7 @@ Value ir_add_single(Ir *ir, NodeSpec spec, DType dtype, const Shape *shape) {
 static Value copy_view(Ir *ir, const Node *view, Value source) {
     Layout layout = view_layout(view);
     const Origin *origin = ir->origin;
-    ir->origin = view->origins.count ? view->origins.items[0] : NULL;
+    ir->origin = node_origin(view);
     Value copy = ir_view(ir, source, &layout);
     ir->origin = origin;
     if (copy->node && copy->node->primitive == PRIMITIVE_VIEW) {

@@ -102,7 +102,7 @@ Value rewriter_build_as(Rewriter *r, const Draft *draft, Primitive primitive, DT
 }
 
 void rewriter_set_origin(Rewriter *r, const Node *node) {
-    r->ir->origin = node->origins.count > 0 ? node->origins.items[0] : NULL;
+    r->ir->origin = node_origin(node);
 }
 
 static bool is_arithmetic(Primitive primitive) {

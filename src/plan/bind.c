@@ -23,10 +23,7 @@ static bool fail_check(const Check *check, Run *run, Error *error) {
     for (int i = 0; i < COUNT_OF(check->sizes) && check->sizes[i]; i++) {
         error_append(error, "%s%" PRId64, i ? " and " : ": ", run->values[sym_id(check->sizes[i])]);
     }
-    if (check->origin) {
-        error_prepend(error, "%s \"%s\": ", check->origin->op, check->origin->node);
-    }
-    return false;
+    return blame_origin(check->origin, error);
 }
 
 // Assumptions go first: the other checks were derived under them.
@@ -149,6 +146,19 @@ static bool place_slots(const Device *device, int count, BoundSegment *bound, Er
         offset += slot_extent(bound->slot_sizes[i]);
     }
     return true;
+}
+
+// The segment's temporaries are allocated together, so the largest stands for them all.
+static bool blame_largest(const Frame *frame, const Segment *segment, Error *error) {
+    const Buffer *largest = NULL;
+    for (int i = 0; i < segment->buffers.count; i++) {
+        const Buffer *buffer = segment->buffers.items[i];
+        if (buffer->kind == BUFFER_TEMPORARY &&
+            (!largest || frame->sizes[buffer->id] > frame->sizes[largest->id])) {
+            largest = buffer;
+        }
+    }
+    return largest && blame(frame->plan->steps.items[largest->first_step].node, error);
 }
 
 static bool bind_operand(BoundStep *step, const Operand *operand, Array *array, Run *run,
@@ -299,9 +309,11 @@ bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, 
         return FAIL(error, TALLOW_ERROR_INPUT, "a size does not fit in 64 bits");
     }
     if (!measure_buffers(frame, segment, bound->slot_sizes, run, error) ||
-        !measure_growths(frame, segment, run, error) ||
-        !place_slots(plan->device, segment->slot_count, bound, error)) {
+        !measure_growths(frame, segment, run, error)) {
         return false;
+    }
+    if (!place_slots(plan->device, segment->slot_count, bound, error)) {
+        return blame_largest(frame, segment, error);
     }
     for (int i = 0; i < segment->buffers.count; i++) {
         const Buffer *buffer = segment->buffers.items[i];

@@ -9,12 +9,17 @@ bool block_reserve(Block *block, const Device *device, size_t size, Error *error
     // Sizes that creep up, as a decoder's do, should not allocate each time.
     size_t roomy = SEPARATE_BLOCKS ? 0 : block->size + block->size / 4;
     roomy = roomy > size ? roomy : size;
+    Charge charge = {0};
+    if (device && device->queues && !charge_take(&charge, roomy)) {
+        return memory_fail(roomy, error);
+    }
     void *memory = device ? device->allocate(device, roomy, error) : memory_obtain(roomy, error);
     if (!memory) {
+        charge_refund(&charge);
         return false;
     }
     block_release(block, device);
-    *block = (Block){memory, roomy};
+    *block = (Block){memory, roomy, charge};
     return true;
 }
 
@@ -24,5 +29,6 @@ void block_release(Block *block, const Device *device) {
     } else {
         memory_free(block->memory);
     }
+    charge_refund(&block->charge);
     *block = (Block){0};
 }

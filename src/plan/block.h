@@ -1,6 +1,7 @@
 // Memory that is kept from run to run, and only grows.
 #pragma once
 
+#include "base/budget.h"
 #include "plan/device.h"
 
 // A sanitizer sees an overrun only if each value is a block of its own, of its exact size.
@@ -14,6 +15,7 @@ static const bool SEPARATE_BLOCKS = false;
 typedef struct Block {
     void *memory;
     size_t size;
+    Charge charge; // for a GPU's memory; the host's carries its own
 } Block;
 
 // Makes the block at least `size` bytes of a device's memory, or of the host's if `device` is NULL.

@@ -159,6 +159,9 @@ bool run_loop(BoundStep *step, Run *run, Error *error) {
         if (!go) {
             break;
         }
+        if (!allowance_check(run->allowance, error)) {
+            return blame(call->node, error);
+        }
         if (!run_turn(step, run, error)) {
             return false;
         }

@@ -115,5 +115,6 @@ struct Device {
     const QueueFunctions *queues; // NULL if the device works in host memory
 };
 
-// Names a step's node in front of the error. Returns false.
+// Names a step's node, or the origin if there is one, in front of the error. Returns false.
 bool blame(const Node *node, Error *error);
+bool blame_origin(const Origin *origin, Error *error);

@@ -2,12 +2,15 @@
 #include "base/clock.h"
 #include "plan/frame_parts.h"
 
-bool blame(const Node *node, Error *error) {
-    if (node->origins.count > 0) {
-        const Origin *origin = node->origins.items[0];
+bool blame_origin(const Origin *origin, Error *error) {
+    if (origin) {
         error_prepend(error, "%s \"%s\": ", origin->op, origin->node);
     }
     return false;
+}
+
+bool blame(const Node *node, Error *error) {
+    return blame_origin(node_origin(node), error);
 }
 
 static bool do_nothing(const Launch *launch, Error *error) {
@@ -132,6 +135,14 @@ static bool run_timed_step(BoundStep *step, Run *run, Error *error) {
     return !run->observe || run->observe(run->observe_context, &step->launch, error);
 }
 
+// A kernel that gave up may have failed for that reason alone. A body has named its own step.
+static bool check_step(const BoundStep *step, bool done, const Run *run, Error *error) {
+    if (!done && !(step->launch.step->kernel && work_is_abandoned())) {
+        return false;
+    }
+    return allowance_check(run->allowance, error) || blame(step->launch.call.node, error);
+}
+
 static bool run_segment(Frame *frame, const Segment *segment, Run *run, Error *error) {
     for (int i = segment->first_step; i < segment->end_step;) {
         BoundStep *step = &frame->steps[i];
@@ -145,7 +156,8 @@ static bool run_segment(Frame *frame, const Segment *segment, Run *run, Error *e
         bool done = count > 0
                         ? run_stretch(step, count, run, error)
                         : skipped || (run->timed ? run_timed_step : run_step)(step, run, error);
-        if (!done) {
+        if (!check_step(step, done, run, error)) {
+            step->done = false;
             return false;
         }
         for (int end = i + (count > 0 ? count : 1); i < end; i++) {
@@ -162,7 +174,7 @@ static bool allocate_outputs(Frame *frame, const Segment *segment, OutputAllocat
         if (buffer->kind == BUFFER_OUTPUT) {
             Array *output = &frame->outputs[buffer->index];
             if (!allocator.allocate(allocator.context, buffer->index, output, error)) {
-                return false;
+                return blame(frame->plan->steps.items[buffer->first_step].node, error);
             }
             frame->bases[buffer->id] = output->data;
         }

@@ -5,6 +5,7 @@
 // a size seen before allocates nothing but the outputs.
 #pragma once
 
+#include "base/allowance.h"
 #include "plan/plan.h"
 
 typedef struct Frame Frame;
@@ -17,6 +18,7 @@ typedef struct Run {
     int64_t *values; // of each Sym, by id
     uint64_t nonce;
     Queue *queue;
+    Allowance *allowance; // or NULL
     // With a queue: the inputs again, with host copies of those whose elements define symbols.
     // The outermost frame takes them and leaves NULL.
     const Array *host_inputs;

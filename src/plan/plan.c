@@ -226,6 +226,8 @@ static void plan_computation(Planner *planner, const Node *node) {
 }
 
 static void plan_node(Planner *planner, const Node *node) {
+    planner->ir->origin = node_origin(node);
+    arena_checkpoint();
     switch (node->primitive) {
     case PRIMITIVE_INPUT:
         break;
@@ -270,6 +272,7 @@ Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Ca
         Value output = graph->outputs.items[i];
         copy_value(&planner, output, &planner.outputs[i], output->node);
     }
+    ir->origin = NULL;
     planner_make_segments(&planner);
     return plan;
 }

@@ -18,6 +18,15 @@ tallow_status api_status(bool done) {
     return done ? TALLOW_OK : last_error.status;
 }
 
+bool api_guard(Budget *budget, bool (*body)(void *context, Error *error), void *context,
+               Error *error) {
+    Allowance allowance;
+    allowance_enter(&allowance, budget);
+    bool done = arena_guard(body, context, error);
+    allowance_leave(&allowance);
+    return done;
+}
+
 static tallow_size describe_size(Arena *arena, Sym size) {
     int64_t value = 0;
     if (size && sym_is_constant(size, &value)) {

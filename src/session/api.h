@@ -1,6 +1,7 @@
 // What the public functions share: reporting errors, options and descriptions of values.
 #pragma once
 
+#include "base/allowance.h"
 #include "lower/lower.h"
 #include "opt/opt.h"
 #include "plan/device.h"
@@ -10,6 +11,10 @@ Error *api_error(void);
 
 // TALLOW_OK if `done`, and else the status of this thread's error.
 tallow_status api_status(bool done);
+
+// arena_guard() for the whole of a call, which may be cancelled and keeps within the budget.
+bool api_guard(Budget *budget, bool (*body)(void *context, Error *error), void *context,
+               Error *error);
 
 // Fails unless the pointer is given.
 static inline bool api_require(const void *pointer, const char *parameter) {
@@ -22,6 +27,7 @@ struct tallow_options {
     char device[OPTION_CAPACITY]; // "" for the default
     char isa[OPTION_CAPACITY];
     int threads;
+    size_t memory_budget; // 0 for none
     Precision precision;
     PassSet disabled;
     CustomOperators operators;

@@ -8,6 +8,7 @@ typedef struct Compilation {
     const Workspace *example; // NULL when the model is opened
     const Answers *answers;
     Variant *variant;
+    Ir *ir; // of the latest lowering
 } Compilation;
 
 void variant_release(Variant *variant) {
@@ -17,7 +18,7 @@ void variant_release(Variant *variant) {
     }
 }
 
-static Lowered *lower(const Compilation *compilation, LowerRequest request, Ir **ir) {
+static Lowered *lower(Compilation *compilation, LowerRequest request) {
     tallow_session *session = compilation->session;
     Arena *arena = &compilation->variant->arena;
     const OnnxGraph *graph = &session->model.graph;
@@ -29,11 +30,12 @@ static Lowered *lower(const Compilation *compilation, LowerRequest request, Ir *
         }
     }
     request.custom = session->options.operators;
-    *ir = ir_create(arena, &session->blobs, opt_builder_settings(session->options.disabled));
-    (*ir)->questions.answers = compilation->answers;
+    Ir *ir = ir_create(arena, &session->blobs, opt_builder_settings(session->options.disabled));
+    ir->questions.answers = compilation->answers;
+    compilation->ir = ir;
     request.given = given.items;
     request.given_count = given.count;
-    return lower_model(*ir, &session->model, &request);
+    return lower_model(ir, &session->model, &request);
 }
 
 // A model that opened and fails only now fails because of its inputs.
@@ -80,7 +82,8 @@ static Carries find_carries(Variant *variant, const Graph *graph) {
     return carries;
 }
 
-static void plan_variant(const Compilation *compilation, Ir *ir, const Lowered *lowered) {
+static void plan_variant(const Compilation *compilation, const Lowered *lowered) {
+    Ir *ir = compilation->ir;
     const tallow_session *session = compilation->session;
     Variant *variant = compilation->variant;
     variant->inputs = NEW_ARRAY(&variant->arena, int, lowered->input_names.count);
@@ -101,12 +104,11 @@ static void plan_variant(const Compilation *compilation, Ir *ir, const Lowered *
 }
 
 static bool compile_declared(void *context, Error *error) {
-    const Compilation *compilation = context;
-    Ir *ir = NULL;
-    const Lowered *lowered = lower(compilation, (LowerRequest){0}, &ir);
+    Compilation *compilation = context;
+    const Lowered *lowered = lower(compilation, (LowerRequest){0});
     if (lowered->has_error) {
         // The fault may only be that one name stands for two sizes.
-        const Lowered *split = lower(compilation, (LowerRequest){.splits_names = true}, &ir);
+        const Lowered *split = lower(compilation, (LowerRequest){.splits_names = true});
         if (split->has_error) {
             return fail_with_diagnostics(lowered, false, error);
         }
@@ -116,7 +118,7 @@ static bool compile_declared(void *context, Error *error) {
     session->inputs = describe_inputs(&session->arena, &session->model.graph, lowered);
     session->outputs = describe_outputs(&session->arena, &session->model.graph, lowered);
     if (!lowered->undecided && !lowered->prefers_example) {
-        plan_variant(compilation, ir, lowered);
+        plan_variant(compilation, lowered);
     }
     blob_store_settle(&compilation->session->blobs);
     return true;
@@ -124,32 +126,49 @@ static bool compile_declared(void *context, Error *error) {
 
 // Succeeds, leaving the error alone, if there is nothing to report.
 static bool diagnose(void *context, Error *error) {
-    Compilation compilation = *(const Compilation *)context;
-    compilation.answers = NULL; // exact sizes raise other questions
-    Ir *ir = NULL;
-    const Lowered *lowered = lower(&compilation, (LowerRequest){.exact = true}, &ir);
-    blob_store_settle(&compilation.session->blobs);
+    Compilation *compilation = context;
+    compilation->answers = NULL; // exact sizes raise other questions
+    const Lowered *lowered = lower(compilation, (LowerRequest){.exact = true});
+    blob_store_settle(&compilation->session->blobs);
     return !lowered->has_error || fail_with_diagnostics(lowered, true, error);
 }
 
 static bool compile_example(void *context, Error *error) {
-    const Compilation *compilation = context;
-    Ir *ir = NULL;
+    Compilation *compilation = context;
     LowerRequest request = {.carries = compilation->example->pairing != NULL};
-    const Lowered *lowered = lower(compilation, request, &ir);
+    const Lowered *lowered = lower(compilation, request);
     if (lowered->has_error) {
         // Numbers say more than symbols do.
         return diagnose(context, error) && fail_with_diagnostics(lowered, true, error);
     }
-    compilation->variant->is_probe = ir->questions.is_open;
+    compilation->variant->is_probe = compilation->ir->questions.is_open;
     if (compilation->variant->is_probe) {
         lowered->graph->outputs.count = 0;
     } else if (lowered->undecided) {
         return FAIL(error, TALLOW_ERROR_UNSUPPORTED, "%s", lowered->undecided_reason);
     }
-    plan_variant(compilation, ir, lowered);
+    plan_variant(compilation, lowered);
     blob_store_settle(&compilation->session->blobs);
     return true;
+}
+
+static bool settle(void *blobs, Error *error) {
+    (void)error;
+    blob_store_settle(blobs);
+    return true;
+}
+
+// After a compilation that ran out of memory or time: says where it was, and frees what it folded.
+static void abandon(const Compilation *compilation, Error *error) {
+    if (error->status != TALLOW_ERROR_MEMORY && !allowance_current()->stopped) {
+        return;
+    }
+    blame_origin(compilation->ir ? compilation->ir->origin : NULL, error);
+    error_append(error, ", while compiling the model");
+    if (compilation->example) {
+        Error ignored;
+        (void)arena_guard(settle, &compilation->session->blobs, &ignored);
+    }
 }
 
 // Runs `body` with a new variant, which is left in the compilation if it gets a plan.
@@ -164,6 +183,9 @@ static bool with_variant(Compilation *compilation, bool (*body)(void *context, E
     *variant = (Variant){.older = older, .older_count = older ? older->older_count + 1 : 0};
     compilation->variant = variant;
     bool done = arena_guard(body, compilation, error);
+    if (!done) {
+        abandon(compilation, error);
+    }
     if (!done || !variant->plan) {
         variant_release(variant);
         compilation->variant = NULL;

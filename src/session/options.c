@@ -1,11 +1,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/memory.h"
 #include "base/pool.h"
 #include "session/api.h"
 #include "session/devices.h"
+
+enum { DECIMAL = 10 };
 
 static const tallow_options DEFAULTS = {.isa = "auto"};
 
@@ -23,7 +26,6 @@ static bool set_device(tallow_options *options, const char *value, Error *error)
 }
 
 static bool set_threads(tallow_options *options, const char *value, Error *error) {
-    enum { DECIMAL = 10 };
     char *end = NULL;
     long threads = strtol(value, &end, DECIMAL);
     if (end == value || *end || threads < 0 || threads > POOL_MAX_THREADS) {
@@ -33,6 +35,28 @@ static bool set_threads(tallow_options *options, const char *value, Error *error
     }
     options->threads = (int)threads;
     return true;
+}
+
+static bool set_memory_budget(tallow_options *options, const char *value, Error *error) {
+    static const struct {
+        const char *name;
+        size_t bytes;
+    } UNITS[] = {{"", 1},          {"kB", 1000},     {"MB", 1000000}, {"GB", 1000000000},
+                 {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}};
+    char *unit = NULL;
+    long long amount = strtoll(value, &unit, DECIMAL);
+    for (int i = 0; unit != value && amount >= 0 && i < COUNT_OF(UNITS); i++) {
+        size_t bytes = 0;
+        if (strcasecmp(unit + (*unit == ' '), UNITS[i].name) == 0 &&
+            !__builtin_mul_overflow(amount, UNITS[i].bytes, &bytes)) {
+            options->memory_budget = bytes;
+            return true;
+        }
+    }
+    return FAIL(error, TALLOW_ERROR_ARGUMENT,
+                "memory_budget must be a whole number of bytes, kB, MB, GB, KiB, MiB or GiB, such "
+                "as \"500MB\", not \"%s\"",
+                value);
 }
 
 static bool set_precision(tallow_options *options, const char *value, Error *error) {
@@ -67,7 +91,7 @@ static const struct {
     bool (*set)(tallow_options *options, const char *value, Error *error);
 } OPTIONS[] = {
     {"device", set_device}, {"threads", set_threads}, {"precision", set_precision},
-    {"isa", set_isa},       {"disable", set_disable},
+    {"isa", set_isa},       {"disable", set_disable}, {"memory_budget", set_memory_budget},
 };
 
 tallow_status tallow_options_create(tallow_options **options) {

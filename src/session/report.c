@@ -89,7 +89,10 @@ tallow_status tallow_infer_shapes(tallow_source source, const tallow_options *op
                            .shapes = shapes,
                            .shape_count = shape_count,
                            .report = made};
-    bool done = arena_guard(infer, &inference, api_error());
+    Budget *budget = NULL;
+    bool done = budget_create(options_or_defaults(options).memory_budget, &budget, api_error()) &&
+                api_guard(budget, infer, &inference, api_error());
+    budget_release(budget);
     onnx_close_files(&inference.model);
     blob_store_release(&inference.blobs);
     arena_release(&inference.arena);

@@ -39,7 +39,7 @@ static void runner_release(const Runner *runner) {
     }
 }
 
-void workspace_release(Workspace *workspace) {
+static void workspace_release(Workspace *workspace) {
     for (Runner *runner = workspace->runners; runner; runner = runner->next) {
         runner_release(runner);
     }
@@ -72,6 +72,19 @@ static void return_workspace(tallow_session *session, Workspace *workspace) {
     workspace->next_idle = session->idle;
     session->idle = workspace;
     pthread_mutex_unlock(&session->lending);
+}
+
+bool session_release_idle(tallow_session *session) {
+    pthread_mutex_lock(&session->lending);
+    Workspace *idle = session->idle;
+    session->idle = NULL;
+    pthread_mutex_unlock(&session->lending);
+    for (Workspace *workspace = idle; workspace;) {
+        Workspace *next = workspace->next_idle;
+        workspace_release(workspace);
+        workspace = next;
+    }
+    return idle != NULL;
 }
 
 static bool add_runner(void *context, Error *error) {
@@ -175,11 +188,13 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
         frame_visit_costs(runner->frame, NULL, NULL);
     }
     attempt->run.values = runner->values;
+    attempt->run.allowance->may_abandon = !variant->plan->device->queues;
     bool done = variant->plan->device->queues
                     ? session_run_staged(attempt->session, attempt->workspace, request,
                                          &attempt->run, error)
                     : frame_run(runner->frame, &attempt->run, runner->inputs,
                                 (OutputAllocator){allocate_output, request->outputs}, error);
+    attempt->run.allowance->may_abandon = false;
     done = done && detach_outputs(variant, request->outputs, error);
     arena_release(&attempt->run.heap);
     if (done && (!request->inspect || arena_guard(inspect, attempt, error))) {
@@ -258,16 +273,20 @@ static bool try_variants(Attempt *attempt, Error *error) {
     return done;
 }
 
-bool session_run(tallow_session *session, const RunRequest *request, Error *error) {
+// `*was_crowded` is whether it ran out of memory while earlier runs' was still held. That is freed.
+static bool run_in_workspace(tallow_session *session, const RunRequest *request,
+                             Allowance *allowance, bool *was_crowded, Error *error) {
     Attempt attempt = {.session = session,
                        .request = request,
                        .workspace = borrow_workspace(session, error),
-                       .run = {.timed = request->inspect != NULL,
+                       .run = {.allowance = allowance,
+                               .timed = request->inspect != NULL,
                                .observe = request->after_step,
                                .observe_context = request->inspect_context}};
     if (!attempt.workspace) {
         return false;
     }
+    bool is_used = attempt.workspace->runners != NULL;
     attempt.arena = &attempt.workspace->arena;
     // Runs that are watched are compared, so they draw the same random numbers.
     attempt.run.nonce = request->after_step ? 0 : atomic_fetch_add(&session->run_count, 1);
@@ -276,7 +295,26 @@ bool session_run(tallow_session *session, const RunRequest *request, Error *erro
     if (!done && attempt.run.sizes_clash) {
         session_explain_clash(session, attempt.workspace, error);
     }
-    return_workspace(session, attempt.workspace);
+    if (done || error->status != TALLOW_ERROR_MEMORY) {
+        return_workspace(session, attempt.workspace);
+        return done;
+    }
+    workspace_release(attempt.workspace);
+    *was_crowded = session_release_idle(session) || is_used;
+    return false;
+}
+
+// Whether a run fits the budget should not depend on the runs before it, so it gets a second try.
+bool session_run(tallow_session *session, const RunRequest *request, Error *error) {
+    Allowance allowance;
+    allowance_enter(&allowance, session->budget);
+    bool was_crowded = false;
+    bool done = allowance_check(&allowance, error) &&
+                run_in_workspace(session, request, &allowance, &was_crowded, error);
+    if (was_crowded && session->budget && !request->after_step) {
+        done = run_in_workspace(session, request, &allowance, &was_crowded, error);
+    }
+    allowance_leave(&allowance);
     return done;
 }
 

@@ -40,7 +40,8 @@ tallow_status tallow_session_open(tallow_source source, const tallow_options *op
     *opened = (tallow_session){.options = options_or_defaults(options),
                                .compiling = PTHREAD_MUTEX_INITIALIZER,
                                .lending = PTHREAD_MUTEX_INITIALIZER};
-    bool done = arena_guard(open_guarded, &(Opening){opened, source}, api_error());
+    bool done = budget_create(opened->options.memory_budget, &opened->budget, api_error()) &&
+                api_guard(opened->budget, open_guarded, &(Opening){opened, source}, api_error());
     onnx_close_files(&opened->model);
     if (!done) {
         tallow_session_release(opened);
@@ -54,11 +55,7 @@ void tallow_session_release(tallow_session *session) {
     if (!session) {
         return;
     }
-    while (session->idle) {
-        Workspace *workspace = session->idle;
-        session->idle = workspace->next_idle;
-        workspace_release(workspace);
-    }
+    session_release_idle(session);
     for (Variant *variant = atomic_load(&session->newest); variant;) {
         Variant *older = variant->older;
         variant_release(variant);
@@ -67,6 +64,7 @@ void tallow_session_release(tallow_session *session) {
     blob_store_release(&session->blobs);
     cuda_close(&session->open.cuda);
     arena_release(&session->arena);
+    budget_release(session->budget);
     memory_free(session);
     spares_drop();
 }

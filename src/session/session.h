@@ -88,6 +88,7 @@ struct tallow_session {
     Arena arena;
     OnnxModel model;
     tallow_options options;
+    Budget *budget; // or NULL
     OpenDevice open;
     ValueInfos inputs;
     ValueInfos outputs;
@@ -163,4 +164,5 @@ bool session_run_staged(const tallow_session *session, Workspace *workspace,
 // Releases `count` tensors and leaves NULL in their places.
 void release_tensors(tallow_tensor **tensors, size_t count);
 
-void workspace_release(Workspace *workspace);
+// Frees the workspaces that no run is using. Returns whether there were any.
+bool session_release_idle(tallow_session *session);

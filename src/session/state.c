@@ -9,9 +9,14 @@
 // ---- One call at a time ----
 
 static bool enter(tallow_state *state) {
-    return api_require(state, "state") &&
-           (!atomic_exchange(&state->is_busy, true) ||
-            FAIL(api_error(), TALLOW_ERROR_ARGUMENT, "another call is using the state"));
+    if (!api_require(state, "state")) {
+        return false;
+    }
+    if (atomic_exchange(&state->is_busy, true)) {
+        return FAIL(api_error(), TALLOW_ERROR_ARGUMENT, "another call is using the state");
+    }
+    allowance_enter(&state->allowance, state->session->budget);
+    return true;
 }
 
 static bool has_length(const tallow_state *state, int pair) {
@@ -29,6 +34,7 @@ static tallow_status leave(tallow_state *state, bool done) {
         }
     }
     atomic_store(&state->length, length);
+    allowance_leave(&state->allowance);
     atomic_store(&state->is_busy, false);
     return api_status(done);
 }

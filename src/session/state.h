@@ -32,6 +32,7 @@ struct tallow_state {
     Entry *entries;          // for each pair
     tallow_tensor **results; // for each of the model's outputs; all NULL between runs
     atomic_bool is_busy;
+    Allowance allowance; // of the call that makes it busy
     _Atomic(int64_t) length;
     // Of the run in progress.
     const Variant *variant;

@@ -46,18 +46,25 @@ static void drop_device_copy(tallow_tensor *tensor) {
     } else if (tensor->device.owned) {
         gpu_recycle(tensor->gpu, tensor->device.data, array_bytes(&tensor->shape));
     }
+    charge_refund(&tensor->charge);
     gpu_release(tensor->gpu);
     tensor->gpu = NULL;
     tensor->device = (TensorCopy){0};
 }
 
 static bool add_device_copy(tallow_tensor *tensor, Gpu *gpu, Error *error) {
-    void *data = gpu_allocate(gpu, array_bytes(&tensor->shape), error);
-    if (data) {
-        tensor->gpu = gpu_retain(gpu);
-        tensor->device = (TensorCopy){.data = data, .owned = true};
+    size_t size = array_bytes(&tensor->shape);
+    if (!charge_take(&tensor->charge, size)) {
+        return memory_fail(size, error);
     }
-    return data != NULL;
+    void *data = gpu_allocate(gpu, size, error);
+    if (!data) {
+        charge_refund(&tensor->charge);
+        return false;
+    }
+    tensor->gpu = gpu_retain(gpu);
+    tensor->device = (TensorCopy){.data = data, .owned = true};
+    return true;
 }
 
 tallow_tensor *tallow_tensor_retain(tallow_tensor *tensor) {

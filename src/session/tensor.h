@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/budget.h"
 #include "cuda/gpu.h"
 #include "tensor/object.h"
 
@@ -29,8 +30,9 @@ struct tallow_tensor {
     pthread_mutex_t lock; // guards the rest, since even reading may make a copy
     TensorCopy host;
     TensorCopy device;
-    Gpu *gpu;     // of the device copy
-    bool exposed; // the caller has had the device copy's address, and may have work queued on it
+    Gpu *gpu;      // of the device copy
+    Charge charge; // for the device copy
+    bool exposed;  // the caller has had the device copy's address, and may have work queued on it
 };
 
 // A tensor of this type and shape whose one copy, fresh but not yet filled, is on `gpu`, or on the

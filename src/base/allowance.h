@@ -1,0 +1,49 @@
+// What one call of the library may spend: memory, within its session's budget, and time, until its
+// thread's deadline passes or its check says to stop. See tallow/cancel.h.
+//
+// The thread knows its allowance, so the code that allocates or loops needs no parameter for it.
+#pragma once
+
+#include "base/budget.h"
+
+typedef struct StopRule {
+    bool has_deadline;
+    double deadline; // by clock_seconds()
+    tallow_cancel_check *check;
+    void *context;
+} StopRule;
+
+// Only the thread that makes the call uses it.
+typedef struct Allowance {
+    struct Allowance *outer; // a custom operator may call the library
+    Budget *budget;          // or NULL
+    size_t refused;          // the size of the last charge that the budget refused
+    StopRule rule;
+    bool is_watched; // the rule is not empty
+    double next_check;
+    tallow_status stopped; // why the call must stop; once set, it stays
+    // Set while all that the thread computes is thrown away if the call stops. Loops in kernels may
+    // then end early.
+    bool may_abandon;
+} Allowance;
+
+// Each call lies between these two.
+void allowance_enter(Allowance *allowance, Budget *budget);
+void allowance_leave(const Allowance *allowance);
+
+// NULL outside a call, and on the pool's threads.
+Allowance *allowance_current(void);
+
+// For allowance_check().
+bool allowance_has_ended(Allowance *allowance);
+bool allowance_fail(const Allowance *allowance, Error *error);
+
+// Fails if the call must stop. It costs a few nanoseconds. `allowance` may be NULL.
+static inline bool allowance_check(Allowance *allowance, Error *error) {
+    return !allowance || !allowance->is_watched || !allowance_has_ended(allowance) ||
+           allowance_fail(allowance, error);
+}
+
+// For a long loop in a kernel: whether to give up, leaving its results unfinished. The kernel need
+// not fail; whoever called it will.
+bool work_is_abandoned(void);
