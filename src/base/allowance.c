@@ -1,6 +1,7 @@
 #include "base/allowance.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 
 static const double CHECK_SECONDS = 2e-3;
 
@@ -10,11 +11,14 @@ static _Thread_local struct {
 } thread;
 
 void tallow_set_deadline(double seconds) {
+    FloatMode callers_mode;
+    float_mode_enter(&callers_mode);
     thread.rule.has_deadline = seconds < TALLOW_NO_DEADLINE;
     if (thread.rule.has_deadline) {
         // The coarse clock lags, and would not show at once that no time is left.
         thread.rule.deadline = seconds > 0 ? clock_seconds() + seconds : 0;
     }
+    float_mode_leave(&callers_mode);
 }
 
 void tallow_set_cancel_check(tallow_cancel_check *check, void *context) {
@@ -27,11 +31,13 @@ void allowance_enter(Allowance *allowance, Budget *budget) {
                              .budget = budget,
                              .rule = thread.rule,
                              .is_watched = thread.rule.has_deadline || thread.rule.check};
+    float_mode_enter(&allowance->callers_mode);
     thread.innermost = allowance;
 }
 
 void allowance_leave(const Allowance *allowance) {
     thread.innermost = allowance->outer;
+    float_mode_leave(&allowance->callers_mode);
 }
 
 Allowance *allowance_current(void) {
@@ -41,7 +47,9 @@ Allowance *allowance_current(void) {
 // The check is the program's own code: what it allocates or computes is no part of this call.
 static bool is_cancelled(Allowance *allowance) {
     thread.innermost = NULL;
+    int postponements = forks_suspend_postponing();
     bool cancelled = allowance->rule.check(allowance->rule.context) != 0;
+    forks_resume_postponing(postponements);
     thread.innermost = allowance;
     return cancelled;
 }

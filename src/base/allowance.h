@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/budget.h"
+#include "base/float_mode.h"
 
 typedef struct StopRule {
     bool has_deadline;
@@ -25,9 +26,10 @@ typedef struct Allowance {
     // Set while all that the thread computes is thrown away if the call stops. Loops in kernels may
     // then end early.
     bool may_abandon;
+    FloatMode callers_mode;
 } Allowance;
 
-// Each call lies between these two.
+// Each call lies between these two, and computes in the library's floating-point mode.
 void allowance_enter(Allowance *allowance, Budget *budget);
 void allowance_leave(const Allowance *allowance);
 

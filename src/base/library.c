@@ -1,10 +1,11 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+#include "base/lock.h"
+
+static Lock lock = LOCK_INITIALIZER;
 
 static bool load(const Library *library, Error *error) {
     void *opened = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
@@ -20,10 +21,12 @@ static bool load(const Library *library, Error *error) {
 }
 
 bool library_open(Library *library, Error *error) {
-    pthread_mutex_lock(&lock);
+    forks_postpone();
+    lock_acquire(&lock);
     library->is_open = library->is_open || load(library, error);
     bool is_open = library->is_open;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
+    forks_permit();
     return is_open;
 }
 

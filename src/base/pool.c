@@ -166,9 +166,12 @@ static void forget_workers(void) {
     pthread_cond_init(&pool.wake, NULL);
 }
 
-static void initialize(void) {
-    pool.cores = pool_usable_cores();
+__attribute__((constructor)) static void watch_for_forks(void) {
     pthread_atfork(NULL, NULL, forget_workers);
+}
+
+static void count_cores(void) {
+    pool.cores = pool_usable_cores();
 }
 
 // If a thread cannot be started, the others do its share. Signals stay with the program's threads.
@@ -176,6 +179,7 @@ static void start_workers(int wanted) {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); // a task may read a mapped file that has shrunk
     pthread_mutex_lock(&pool.lock);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
@@ -191,7 +195,7 @@ static void start_workers(int wanted) {
 // The place on the board, or -1 if it is full.
 static int post(Job *job) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, initialize);
+    pthread_once(&once, count_cores);
     int place = 0;
     while (atomic_exchange(&pool.in_use[place], true)) {
         if (++place == BOARD_SIZE) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lock.h"
 #include "cuda/images.h"
 
 // CUDA writes version 13.1 as 13010.
@@ -13,7 +14,7 @@ enum { VERSION_MAJOR = 1000, VERSION_MINOR = 10 };
 
 Driver driver;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Lock lock = LOCK_INITIALIZER;
 static void *library; // never closed: other users of CUDA in the process share it
 static atomic_bool inherited;
 
@@ -121,8 +122,8 @@ bool driver_start(Error *error) {
     if (!driver_require_ours(error)) {
         return false;
     }
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     bool loaded = library || load(error);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return loaded && initialize(error) && check_version(error);
 }

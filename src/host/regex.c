@@ -69,7 +69,9 @@ static bool match_all(const Call *call, pcre2_match_data *data, pcre2_match_cont
         int code = api.pcre2_match(call->node->attributes.host.data, (PCRE2_SPTR)string->bytes,
                                    string->size, 0, 0, data, context);
         if (code < 0 && code != PCRE2_ERROR_NOMATCH) {
-            fail_with_code(code, TALLOW_ERROR_INPUT, error);
+            fail_with_code(code,
+                           code == PCRE2_ERROR_NOMEMORY ? TALLOW_ERROR_MEMORY : TALLOW_ERROR_INPUT,
+                           error);
             error_prepend(error, "string %" PRId64 " cannot be matched: ", i);
             return false;
         }

@@ -1,68 +1,58 @@
 // Mapping a model's files, and keeping its external data inside its folder.
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "onnx/reader.h"
 
-// Returns why the file cannot be mapped, or NULL.
-static const char *map_descriptor(int descriptor, OnnxMapping *mapping) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
-        return strerror(errno);
-    }
-    if (S_ISDIR(status.st_mode)) {
+static const char *describe_cause(int cause) {
+    switch (cause) {
+    case EISDIR:
         return "it is a folder; expected a file";
-    }
-    if (!S_ISREG(status.st_mode)) {
+    case ENODEV:
         return "it is a pipe or a device; expected a regular file";
+    case ENOMEM:
+        return "out of memory";
+    default:
+        return strerror(cause);
     }
-    if (status.st_size == 0) {
-        return NULL;
-    }
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED) {
-        return strerror(errno);
-    }
-    *mapping = (OnnxMapping){bytes, (size_t)status.st_size};
-    return NULL;
 }
 
-static void fail_to_read(Reader *reader, const char *role, const char *path, const char *cause) {
-    wire_fail(&reader->wire, TALLOW_ERROR_FILE, "cannot read %s \"%s\": %s", role, path, cause);
+static void fail_to_read(Reader *reader, const char *role, const char *path, int cause) {
+    wire_fail(&reader->wire, cause == ENOMEM ? TALLOW_ERROR_MEMORY : TALLOW_ERROR_FILE,
+              "cannot read %s \"%s\": %s", role, path, describe_cause(cause));
 }
 
 Span onnx_map_file(Reader *reader, const char *path, const char *role) {
-    // The list grows first, so that running out of memory leaks no descriptor or mapping.
-    OnnxModel *model = reader->model;
-    LIST_PUSH(reader->arena, &model->mappings, (OnnxMapping){0});
-    OnnxMapping *mapping = &model->mappings.items[model->mappings.count - 1];
-
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *cause = descriptor < 0 ? strerror(errno) : map_descriptor(descriptor, mapping);
-    if (descriptor >= 0) {
-        close(descriptor);
-    }
-    if (cause) {
+    // The list grows first, so that running out of memory leaks no mapping.
+    Mapping *mapping = NEW(reader->arena, Mapping);
+    LIST_PUSH(reader->arena, &reader->model->mappings, mapping);
+    int cause = mapping_open(mapping, text_format(reader->arena, "%s", path));
+    if (cause != 0) {
         fail_to_read(reader, role, path, cause);
     }
     return (Span){mapping->bytes ? mapping->bytes : "", mapping->size};
 }
 
-void onnx_close_files(OnnxModel *model) {
+bool onnx_files_are_unchanged(const OnnxModel *model, Error *error) {
     for (int i = 0; i < model->mappings.count; i++) {
-        if (model->mappings.items[i].bytes) {
-            munmap(model->mappings.items[i].bytes, model->mappings.items[i].size);
+        const Mapping *mapping = model->mappings.items[i];
+        if (mapping_has_changed(mapping)) {
+            return FAIL(error, TALLOW_ERROR_FILE,
+                        "\"%s\" changed, or could not be read, while the model was being opened; "
+                        "open it again once it is written",
+                        mapping->path);
         }
     }
-    model->mappings.count = 0;
+    return true;
+}
+
+void onnx_close_files(OnnxModel *model) {
+    for (; model->mappings.count > 0; model->mappings.count--) {
+        mapping_close(model->mappings.items[model->mappings.count - 1]);
+    }
     arena_release(&model->scratch);
 }
 
@@ -86,7 +76,8 @@ static bool is_inside(const char *real_path, const char *folder) {
     return is_root || (strncmp(real_path, real_folder, length) == 0 && real_path[length] == '/');
 }
 
-// In Hugging Face's cache, a model and its data are both links into one folder of blobs.
+// In Hugging Face's cache, a model and its data are both links into one folder of blobs. This
+// allows nothing that opening the model by its real path would not.
 static bool is_beside_real_model(Arena *arena, const char *real_path, const char *model_path) {
     char real_model[PATH_MAX];
     return realpath(model_path, real_model) &&
@@ -100,7 +91,7 @@ static bool locate(Reader *reader, const char *tensor, const char *location, cha
     if (!climbs_out(scratch, location)) {
         const char *path = text_format(scratch, "%s%s", folder, location);
         if (!realpath(path, real_path)) {
-            fail_to_read(reader, "the external data", path, strerror(errno));
+            fail_to_read(reader, "the external data", path, errno);
             return false;
         }
         if (is_inside(real_path, folder) ||

@@ -2,6 +2,7 @@
 // Unless noted, no name is NULL: one that the file leaves out is "".
 #pragma once
 
+#include "base/mapping.h"
 #include "tensor/array.h"
 #include "tensor/blob.h"
 #include "tensor/object.h"
@@ -106,11 +107,6 @@ typedef struct OnnxFunction {
     OnnxOpsets opsets;
 } OnnxFunction;
 
-typedef struct OnnxMapping {
-    void *bytes;
-    size_t size;
-} OnnxMapping;
-
 // All zeros before loading.
 typedef struct OnnxModel {
     OnnxGraph graph;
@@ -124,7 +120,7 @@ typedef struct OnnxModel {
     LIST(tallow_property) properties;
     OnnxNames data_files; // the locations of external data, each once
     // Held until onnx_close_files().
-    LIST(OnnxMapping) mappings;
+    LIST(Mapping *) mappings;
     Arena scratch;
 } OnnxModel;
 
@@ -136,6 +132,10 @@ bool onnx_load(Arena *arena, BlobStore *blobs, tallow_source source, OnnxModel *
 // The same for the bytes of one TensorProto. `model` only lends its scratch memory.
 bool onnx_load_tensor(Arena *arena, BlobStore *blobs, const void *bytes, size_t size,
                       OnnxModel *model, OnnxTensor *tensor, Error *error);
+
+// To be asked once the files have been read for the last time. If one has changed since it was
+// mapped, nothing made from it can be trusted, not even an error, which this replaces.
+bool onnx_files_are_unchanged(const OnnxModel *model, Error *error);
 
 // Unmaps the model's files. To be called after a failed load too; harmless when repeated.
 void onnx_close_files(OnnxModel *model);

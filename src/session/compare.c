@@ -191,25 +191,18 @@ static bool compare(Comparing *comparing, tallow_session *reference, tallow_sess
     return arena_guard(list_differences, comparing, error);
 }
 
-tallow_status tallow_compare(tallow_session *reference, tallow_session *candidate,
-                             const tallow_feed *feeds, size_t feed_count, double tolerance,
-                             tallow_comparison **comparison) {
-    Error *error = api_error();
-    if (!api_require(comparison, "comparison")) {
-        return api_status(false);
-    }
-    *comparison = NULL;
-    if (!api_require(reference, "reference") || !api_require(candidate, "candidate") ||
-        !have_same_outputs(reference, candidate, error)) {
-        return api_status(false);
-    }
-    if (!isfinite(tolerance) || (tolerance < 0 && tolerance != TALLOW_DEFAULT_TOLERANCE)) {
-        return api_status(FAIL(error, TALLOW_ERROR_ARGUMENT,
-                               "the tolerance must be finite and 0 or more, not %g", tolerance));
-    }
+static bool check_tolerance(double tolerance, Error *error) {
+    return (isfinite(tolerance) && (tolerance >= 0 || tolerance == TALLOW_DEFAULT_TOLERANCE)) ||
+           FAIL(error, TALLOW_ERROR_ARGUMENT, "the tolerance must be finite and 0 or more, not %g",
+                tolerance);
+}
+
+static bool make_comparison(tallow_session *reference, tallow_session *candidate,
+                            const tallow_feed *feeds, size_t feed_count, double tolerance,
+                            tallow_comparison **comparison, Error *error) {
     Comparing comparing = {.comparison = memory_obtain(sizeof(tallow_comparison), error)};
     if (!comparing.comparison) {
-        return api_status(false);
+        return false;
     }
     *comparing.comparison = (tallow_comparison){.tolerance = tolerance, .agrees = true};
     bool done = compare(&comparing, reference, candidate, feeds, feed_count, error);
@@ -220,6 +213,24 @@ tallow_status tallow_compare(tallow_session *reference, tallow_session *candidat
     } else {
         tallow_comparison_release(comparing.comparison);
     }
+    return done;
+}
+
+tallow_status tallow_compare(tallow_session *reference, tallow_session *candidate,
+                             const tallow_feed *feeds, size_t feed_count, double tolerance,
+                             tallow_comparison **comparison) {
+    Error *error = api_error();
+    if (!api_require(comparison, "comparison")) {
+        return api_status(false);
+    }
+    *comparison = NULL;
+    Allowance allowance;
+    allowance_enter(&allowance, NULL);
+    bool done =
+        api_require(reference, "reference") && api_require(candidate, "candidate") &&
+        have_same_outputs(reference, candidate, error) && check_tolerance(tolerance, error) &&
+        make_comparison(reference, candidate, feeds, feed_count, tolerance, comparison, error);
+    allowance_leave(&allowance);
     return api_status(done);
 }
 

@@ -11,6 +11,16 @@ typedef struct Compilation {
     Ir *ir; // of the latest lowering
 } Compilation;
 
+void session_lock(tallow_session *session) {
+    lock_acquire(&session->compiling);
+    forks_postpone();
+}
+
+void session_unlock(tallow_session *session) {
+    forks_permit();
+    lock_release(&session->compiling);
+}
+
 void variant_release(Variant *variant) {
     if (variant) {
         arena_release(&variant->arena);
@@ -204,16 +214,16 @@ bool session_compile_for(tallow_session *session, const Workspace *workspace,
                          const Answers *answers, const Variant *seen, Variant **made,
                          Error *error) {
     Compilation compilation = {.session = session, .example = workspace, .answers = answers};
-    pthread_mutex_lock(&session->compiling);
+    session_lock(session);
     bool overtaken = atomic_load(&session->newest) != seen;
     bool done = overtaken || with_variant(&compilation, compile_example, error);
-    pthread_mutex_unlock(&session->compiling);
+    session_unlock(session);
     *made = compilation.variant;
     return done;
 }
 
 void session_explain_clash(tallow_session *session, const Workspace *workspace, Error *error) {
-    pthread_mutex_lock(&session->compiling);
+    session_lock(session);
     (void)with_variant(&(Compilation){.session = session, .example = workspace}, diagnose, error);
-    pthread_mutex_unlock(&session->compiling);
+    session_unlock(session);
 }

@@ -1,4 +1,5 @@
 // Runs a custom operator's shape rule while the model is lowered.
+#include "base/lock.h"
 #include "session/custom.h"
 
 // ---- What the rule calls ----
@@ -203,7 +204,9 @@ void lower_custom(Lowering *l, const void *context) {
     if (ir->stopped) {
         return;
     }
+    int postponements = forks_suspend_postponing();
     definition->rule(&node, definition->context);
+    forks_resume_postponing(postponements);
     for (int i = 0; i < l->output_count; i++) {
         node_expect(&node, node.output_types[i].dtype, "the rule does not declare output %d", i);
     }

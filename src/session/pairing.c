@@ -261,9 +261,9 @@ static bool obtain_guarded(void *context, Error *error) {
 bool pairing_obtain(tallow_session *session, const tallow_pair *names, size_t count,
                     const Pairing **pairing, Error *error) {
     Search search = {.session = session, .names = names, .name_count = count};
-    pthread_mutex_lock(&session->compiling);
+    session_lock(session);
     bool done = arena_guard(obtain_guarded, &search, error);
-    pthread_mutex_unlock(&session->compiling);
+    session_unlock(session);
     arena_release(&search.scratch);
     *pairing = search.result;
     return done;

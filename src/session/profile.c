@@ -139,9 +139,9 @@ bool session_profile(tallow_session *session, RunRequest request, tallow_profile
         tallow_profile_release(made);
         return false;
     }
-    pthread_mutex_lock(&session->compiling);
+    session_lock(session);
     made->constant_bytes = blob_store_size(&session->blobs);
-    pthread_mutex_unlock(&session->compiling);
+    session_unlock(session);
     *profile = made;
     return true;
 }

@@ -93,6 +93,7 @@ tallow_status tallow_infer_shapes(tallow_source source, const tallow_options *op
     bool done = budget_create(options_or_defaults(options).memory_budget, &budget, api_error()) &&
                 api_guard(budget, infer, &inference, api_error());
     budget_release(budget);
+    done = onnx_files_are_unchanged(&inference.model, api_error()) && done;
     onnx_close_files(&inference.model);
     blob_store_release(&inference.blobs);
     arena_release(&inference.arena);

@@ -52,10 +52,10 @@ static void workspace_release(Workspace *workspace) {
 
 // The list of fed inputs follows the workspace in the same block.
 static Workspace *borrow_workspace(tallow_session *session, Error *error) {
-    pthread_mutex_lock(&session->lending);
+    lock_acquire(&session->lending);
     Workspace *workspace = session->idle;
     session->idle = workspace ? workspace->next_idle : NULL;
-    pthread_mutex_unlock(&session->lending);
+    lock_release(&session->lending);
     if (workspace) {
         return workspace;
     }
@@ -68,17 +68,18 @@ static Workspace *borrow_workspace(tallow_session *session, Error *error) {
 }
 
 static void return_workspace(tallow_session *session, Workspace *workspace) {
-    pthread_mutex_lock(&session->lending);
+    lock_acquire(&session->lending);
     workspace->next_idle = session->idle;
+    atomic_signal_fence(memory_order_release); // a fork may come between the two stores
     session->idle = workspace;
-    pthread_mutex_unlock(&session->lending);
+    lock_release(&session->lending);
 }
 
 bool session_release_idle(tallow_session *session) {
-    pthread_mutex_lock(&session->lending);
+    lock_acquire(&session->lending);
     Workspace *idle = session->idle;
     session->idle = NULL;
-    pthread_mutex_unlock(&session->lending);
+    lock_release(&session->lending);
     for (Workspace *workspace = idle; workspace;) {
         Workspace *next = workspace->next_idle;
         workspace_release(workspace);

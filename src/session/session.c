@@ -38,10 +38,11 @@ tallow_status tallow_session_open(tallow_source source, const tallow_options *op
         return api_status(memory_fail(sizeof *opened, api_error()));
     }
     *opened = (tallow_session){.options = options_or_defaults(options),
-                               .compiling = PTHREAD_MUTEX_INITIALIZER,
-                               .lending = PTHREAD_MUTEX_INITIALIZER};
+                               .compiling = LOCK_INITIALIZER,
+                               .lending = LOCK_INITIALIZER};
     bool done = budget_create(opened->options.memory_budget, &opened->budget, api_error()) &&
                 api_guard(opened->budget, open_guarded, &(Opening){opened, source}, api_error());
+    done = onnx_files_are_unchanged(&opened->model, api_error()) && done;
     onnx_close_files(&opened->model);
     if (!done) {
         tallow_session_release(opened);

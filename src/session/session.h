@@ -9,9 +9,9 @@
 // as that value, as a probe, whose run supplies it for the next compilation.
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/lock.h"
 #include "plan/block.h"
 #include "plan/frame.h"
 #include "session/api.h"
@@ -95,15 +95,20 @@ struct tallow_session {
     tallow_about about;
     Table inputs_by_name; // to OnnxValueInfo
 
-    pthread_mutex_t compiling; // guards the blobs, and adding a variant or a pairing
+    Lock compiling; // guards the blobs, and adding a variant or a pairing
     BlobStore blobs;
     Table pairings; // by their pairs
     _Atomic(Variant *) newest;
 
-    pthread_mutex_t lending; // guards the idle workspaces
+    Lock lending; // guards the idle workspaces
     Workspace *idle;
     atomic_uint_fast64_t run_count;
 };
+
+// These two hold `compiling`. A fork waits for them, so that its child inherits no half-made
+// change.
+void session_lock(tallow_session *session);
+void session_unlock(tallow_session *session);
 
 // Compiles the model as it is declared, describes its inputs and outputs, and adds a variant unless
 // an example is needed.

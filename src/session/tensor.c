@@ -35,7 +35,7 @@ static bool create(const Array *shape, size_t room, tallow_tensor **tensor, Erro
     if (!*tensor) {
         return false;
     }
-    **tensor = (tallow_tensor){.shape = *shape, .room = room, .lock = PTHREAD_MUTEX_INITIALIZER};
+    **tensor = (tallow_tensor){.shape = *shape, .room = room, .lock = LOCK_INITIALIZER};
     (*tensor)->shape.data = NULL;
     return true;
 }
@@ -266,7 +266,7 @@ static bool reach(tallow_tensor *tensor, Access access, const char *device, void
     if (writes && tensor->read_only) {
         return FAIL(error, TALLOW_ERROR_ARGUMENT, "the tensor is read-only; copy it to change it");
     }
-    pthread_mutex_lock(&tensor->lock);
+    lock_acquire(&tensor->lock);
     bool done = on_device ? update_device(tensor, device, error) : update_host(tensor, error);
     if (done) {
         *data = on_device ? tensor->device.data : tensor->host.data;
@@ -276,16 +276,16 @@ static bool reach(tallow_tensor *tensor, Access access, const char *device, void
         tensor->device.fresh = on_device;
         tensor->host.fresh = !on_device;
     }
-    pthread_mutex_unlock(&tensor->lock);
+    lock_release(&tensor->lock);
     return done;
 }
 
 bool tensor_on_host(tallow_tensor *tensor, Array *array, Error *error) {
     *array = tensor->shape;
-    pthread_mutex_lock(&tensor->lock);
+    lock_acquire(&tensor->lock);
     bool done = update_host(tensor, error);
     array->data = tensor->host.data;
-    pthread_mutex_unlock(&tensor->lock);
+    lock_release(&tensor->lock);
     return done;
 }
 
@@ -293,7 +293,7 @@ bool tensor_share(tallow_tensor *tensor, Array *array, Gpu **gpu, Error *error) 
     if (!require_numbers(tensor->kind, tensor->shape.dtype, error)) {
         return false;
     }
-    pthread_mutex_lock(&tensor->lock);
+    lock_acquire(&tensor->lock);
     bool on_device = tensor->device.lent || (tensor->device.fresh && !tensor->host.lent);
     bool done = on_device ? update_device(tensor, NULL, error) : update_host(tensor, error);
     if (done) {
@@ -306,14 +306,14 @@ bool tensor_share(tallow_tensor *tensor, Array *array, Gpu **gpu, Error *error) 
         array->data = shared->data;
         *gpu = on_device ? tensor->gpu : NULL;
     }
-    pthread_mutex_unlock(&tensor->lock);
+    lock_release(&tensor->lock);
     return done;
 }
 
 const void *tensor_fresh_on(tallow_tensor *tensor, const Gpu *gpu) {
-    pthread_mutex_lock(&tensor->lock);
+    lock_acquire(&tensor->lock);
     const void *data = tensor->gpu == gpu && tensor->device.fresh ? tensor->device.data : NULL;
-    pthread_mutex_unlock(&tensor->lock);
+    lock_release(&tensor->lock);
     return data;
 }
 
@@ -321,9 +321,9 @@ const char *tallow_tensor_device(tallow_tensor *tensor) {
     if (!tensor) {
         return NULL;
     }
-    pthread_mutex_lock(&tensor->lock);
+    lock_acquire(&tensor->lock);
     const char *name = tensor->device.fresh ? gpu_info(tensor->gpu)->name : "cpu";
-    pthread_mutex_unlock(&tensor->lock);
+    lock_release(&tensor->lock);
     return name;
 }
 

@@ -4,10 +4,10 @@
 // Memory that the caller lent can change behind our back, so a copy made from it is never fresh.
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/budget.h"
+#include "base/lock.h"
 #include "cuda/gpu.h"
 #include "tensor/object.h"
 
@@ -27,7 +27,7 @@ struct tallow_tensor {
     bool read_only;
     void (*release_lender)(void *lender); // if given, called when the tensor is freed
     void *lender;
-    pthread_mutex_t lock; // guards the rest, since even reading may make a copy
+    Lock lock; // guards the rest, since even reading may make a copy
     TensorCopy host;
     TensorCopy device;
     Gpu *gpu;      // of the device copy

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "base/float_mode.h"
 #include "tensor/dtype.h"
 #include "tensor/element.h"
 
@@ -135,12 +136,18 @@ double dtype_greatest_finite(DType dtype) {
 }
 
 double tallow_element_get(tallow_dtype dtype, const void *data, int64_t index) {
-    return dtype_is_float(dtype) || dtype_is_integer(dtype) || dtype == TALLOW_BOOL
-               ? dtype_get_double(dtype, data, index)
-               : NAN;
+    if (!dtype_is_float(dtype) && !dtype_is_integer(dtype) && dtype != TALLOW_BOOL) {
+        return NAN;
+    }
+    FloatMode callers_mode;
+    float_mode_enter(&callers_mode);
+    // The store keeps the compiler from moving the conversion out of the library's mode.
+    volatile double value = dtype_get_double(dtype, data, index);
+    float_mode_leave(&callers_mode);
+    return value;
 }
 
-int tallow_element_set(tallow_dtype dtype, void *data, int64_t index, double value) {
+static bool set_nearest(DType dtype, void *data, int64_t index, double value) {
     if (dtype_is_float(dtype)) {
         dtype_set_double(dtype, data, index, value);
         double stored = dtype_get_double(dtype, data, index);
@@ -154,4 +161,12 @@ int tallow_element_set(tallow_dtype dtype, void *data, int64_t index, double val
     value = rint(value);
     dtype_set_double(dtype, data, index, value);
     return value >= dtype_least_finite(dtype) && value < dtype_greatest_finite(dtype) + 1;
+}
+
+int tallow_element_set(tallow_dtype dtype, void *data, int64_t index, double value) {
+    FloatMode callers_mode;
+    float_mode_enter(&callers_mode);
+    volatile bool is_in_range = set_nearest(dtype, data, index, value);
+    float_mode_leave(&callers_mode);
+    return is_in_range;
 }

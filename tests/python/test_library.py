@@ -38,6 +38,12 @@ def test_the_library_cannot_print_abort_or_exit(symbols, build_dir):
     assert not used & {"abort", "exit", "__assert_fail", "printf", "puts", "stdout", "stderr"}
 
 
+def test_the_library_allocates_only_where_the_failure_tests_look(symbols, build_dir):
+    used = symbols("--dynamic", "--undefined-only", build_dir / "lib/libtallow.so")
+    assert "posix_memalign" in used
+    assert not used & {"malloc", "calloc", "realloc", "aligned_alloc", "strdup", "asprintf"}
+
+
 @pytest.mark.usefixtures("unsanitized")
 def test_the_library_is_versioned_and_needs_only_libc(execute, build_dir):
     headers = execute("objdump", "--private-headers", build_dir / "lib/libtallow.so").stdout

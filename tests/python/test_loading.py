@@ -153,14 +153,21 @@ def test_a_model_and_its_data_may_be_links_into_one_folder(tmp_path):
     np.testing.assert_array_equal(tallow.run(snapshot / "model.onnx", {})["y"], WEIGHT)
 
 
-@pytest.mark.parametrize("location", ["{outside}", "../models2/data", "link", "folder/data"])
-def test_external_data_stays_in_the_models_folder(tmp_path, location):
+@pytest.mark.parametrize("through_a_link", [False, True])
+@pytest.mark.parametrize(
+    "location",
+    ["{outside}", "../models2/data", "./parts/../../models2/data", "link", "chain", "folder/data"],
+)
+def test_external_data_stays_in_the_models_folder(tmp_path, location, through_a_link):
     folder, outside = tmp_path / "models", tmp_path / "models2" / "data"
-    folder.mkdir()
+    (folder / "parts").mkdir(parents=True)
     outside.parent.mkdir()
     outside.write_bytes(WEIGHT.tobytes())
     (folder / "link").symlink_to(outside)
     (folder / "folder").symlink_to(outside.parent)
+    (folder / "chain").symlink_to("link")
+    if through_a_link:
+        (folder / "model.onnx").symlink_to("../blob")
     (folder / "model.onnx").write_bytes(external(location.format(outside=outside)))
     with pytest.raises(tallow.ModelError, match="outside the model's folder"):
         tallow.Session(folder / "model.onnx")
@@ -176,11 +183,16 @@ def test_external_data_stays_in_the_models_folder(tmp_path, location):
         ("data", {"offset": -1}, "expected a number of bytes"),
         ("data", {"length": 8}, "has 8 bytes of data"),
         ("pointer", {}, "Git LFS pointer"),
+        ("queue", {}, "a pipe or a device"),
+        ("circle", {}, "Too many levels of symbolic links"),
+        ("data\0/..", {}, "zero byte"),
     ],
 )
 def test_bad_external_data(tmp_path, save_model, location, entries, message):
     (tmp_path / "data").write_bytes(WEIGHT.tobytes())
     (tmp_path / "pointer").write_bytes(LFS_POINTER)
+    (tmp_path / "circle").symlink_to("circle")
+    os.mkfifo(tmp_path / "queue")
     with pytest.raises(tallow.Error, match=message):
         tallow.Session(save_model(external(location, **entries)))
 
