@@ -89,6 +89,7 @@ bool arguments_parse(int count, char **words, unsigned groups, Arguments *argume
         .only.items = allocate((size_t)count, sizeof(const char *)),
         .shapes = allocate((size_t)count, sizeof *arguments->shapes),
         .seconds = DEFAULT_SECONDS,
+        .timeout = TALLOW_NO_DEADLINE,
         .top_steps = -1,
         .tolerance = TALLOW_DEFAULT_TOLERANCE,
         .first = -1,

@@ -14,6 +14,7 @@ typedef enum OptionGroup {
     OPTIONS_COMPARE = 64,
     OPTIONS_JSON = 128,
     OPTIONS_DOT = 256,
+    OPTIONS_LIMITS = 512,
 } OptionGroup;
 
 typedef struct NamedShape {
@@ -44,6 +45,7 @@ typedef struct Arguments {
     const char *trace_path;    // NULL for no trace
     int64_t runs;              // 0 to run for `seconds`
     double seconds;
+    double timeout;    // of opening the model, and of each run
     int64_t top_steps; // -1 for all steps, in order
     tallow_options *reference_options;
     double tolerance;
@@ -56,3 +58,8 @@ typedef struct Arguments {
 // failure.
 bool arguments_parse(int count, char **words, unsigned groups, Arguments *arguments);
 void arguments_release(Arguments *arguments);
+
+// Comes before each call of the library that opens or runs the model.
+static inline void start_timeout(const Arguments *arguments) {
+    tallow_set_deadline(arguments->timeout);
+}

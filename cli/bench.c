@@ -71,8 +71,8 @@ static bool measure(const Arguments *arguments, Benchmark *benchmark) {
     return time_open(arguments, &benchmark->session, &benchmark->timings) &&
            inputs_gather(benchmark->session, arguments, &benchmark->inputs) &&
            time_runs(benchmark->session, &benchmark->inputs, arguments, &benchmark->timings) &&
-           (!wants_profile ||
-            profile_typical_run(benchmark->session, &benchmark->inputs, &benchmark->profile));
+           (!wants_profile || profile_typical_run(benchmark->session, &benchmark->inputs, arguments,
+                                                  &benchmark->profile));
 }
 
 static ExitStatus bench(const Arguments *arguments) {
@@ -101,8 +101,8 @@ const Command BENCH_COMMAND = {
     .examples = {"tallow bench model.onnx --runs 1000 --threads 1",
                  "tallow bench detector.onnx --shape input=1x3x480x640 --seconds 0.5 --top 10",
                  "tallow bench detector.onnx photo.jpg --size 640 --runs 20 --trace trace.json"},
-    .option_groups =
-        OPTIONS_SHAPE | OPTIONS_TIMING | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION,
+    .option_groups = OPTIONS_SHAPE | OPTIONS_TIMING | OPTIONS_JSON | OPTIONS_PICTURE |
+                     OPTIONS_SESSION | OPTIONS_LIMITS,
     .operands = OPERANDS_MODEL_AND_INPUTS,
     .run = bench,
 };

@@ -104,6 +104,7 @@ static ExitStatus compare(const Arguments *arguments) {
                 inputs_gather(sides.candidate, arguments, &inputs);
     if (done) {
         progress_show("comparing", 0, 0);
+        start_timeout(arguments);
         done = succeeded(tallow_compare(sides.reference, sides.candidate, inputs.feeds,
                                         inputs.count, arguments->tolerance, &comparison));
     }
@@ -130,8 +131,8 @@ const Command COMPARE_COMMAND = {
         "drifts. " MADE_UP_INPUTS,
     .examples = {"tallow compare model.onnx features.npy --precision fast",
                  "tallow compare detector.onnx photo.jpg --against isa=portable --json"},
-    .option_groups =
-        OPTIONS_COMPARE | OPTIONS_SHAPE | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION,
+    .option_groups = OPTIONS_COMPARE | OPTIONS_SHAPE | OPTIONS_JSON | OPTIONS_PICTURE |
+                     OPTIONS_SESSION | OPTIONS_LIMITS,
     .operands = OPERANDS_MODEL_AND_INPUTS,
     .run = compare,
 };

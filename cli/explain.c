@@ -68,9 +68,10 @@ static void print_json(const tallow_session *session, const Inputs *inputs,
 static bool measure(tallow_session *session, const Arguments *arguments, const Inputs *inputs,
                     Profile *profile) {
     if (arguments->json || arguments->dot) {
-        return profile_typical_run(session, inputs, profile);
+        return profile_typical_run(session, inputs, arguments, profile);
     }
     progress_show("running", 0, 0);
+    start_timeout(arguments);
     return succeeded(
         tallow_session_profile(session, inputs->feeds, inputs->count, &profile->steps));
 }
@@ -108,7 +109,8 @@ const Command EXPLAIN_COMMAND = {
         "The slower it is, the stronger its colour.",
     .examples = {"tallow explain model.onnx",
                  "tallow explain detector.onnx photo.jpg --dot | dot -Tsvg > plan.svg"},
-    .option_groups = OPTIONS_SHAPE | OPTIONS_DOT | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION,
+    .option_groups = OPTIONS_SHAPE | OPTIONS_DOT | OPTIONS_JSON | OPTIONS_PICTURE |
+                     OPTIONS_SESSION | OPTIONS_LIMITS,
     .operands = OPERANDS_MODEL_AND_INPUTS,
     .run = explain,
 };

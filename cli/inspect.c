@@ -54,7 +54,7 @@ static bool count_flops(const Arguments *arguments, Inspection *inspection) {
     }
     tallow_report *fixed = NULL;
     bool done = count == arguments->shape_count || inspection->open_input ||
-                model_infer(arguments->model, shapes, count, &fixed);
+                model_infer(arguments, shapes, count, &fixed);
     if (fixed && tallow_report_summary(fixed)->flops > summary->flops) {
         inspection->flops = tallow_report_summary(fixed)->flops;
         inspection->flops_are_exact = tallow_report_summary(fixed)->flops_are_exact;
@@ -290,8 +290,8 @@ static void print_json(const Inspection *inspection) {
 
 static ExitStatus inspect(const Arguments *arguments) {
     Inspection inspection = {0};
-    bool done = model_infer(arguments->model, arguments->shapes, arguments->shape_count,
-                            &inspection.report);
+    bool done =
+        model_infer(arguments, arguments->shapes, arguments->shape_count, &inspection.report);
     inspection.summary = tallow_report_summary(inspection.report);
     done = done && count_flops(arguments, &inspection);
     if (done) {
@@ -313,7 +313,7 @@ const Command INSPECT_COMMAND = {
         "cells. An open first axis counts as 1, and other open sizes need --shape.",
     .examples = {"tallow inspect model.onnx",
                  "tallow inspect detector.onnx --shape input=1x3x480x640 --json"},
-    .option_groups = OPTIONS_SHAPE | OPTIONS_JSON,
+    .option_groups = OPTIONS_SHAPE | OPTIONS_JSON | OPTIONS_LIMITS,
     .operands = OPERANDS_MODEL,
     .run = inspect,
 };

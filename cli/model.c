@@ -12,16 +12,20 @@ enum { MOST_LISTED_VALUES = 20 };
 bool model_open(const Arguments *arguments, const tallow_options *options,
                 tallow_session **session) {
     progress_show("opening the model", 0, 0);
+    start_timeout(arguments);
     return succeeded(tallow_session_open(tallow_from_path(arguments->model), options, session));
 }
 
-bool model_infer(const char *path, const NamedShape *shapes, size_t count, tallow_report **report) {
+bool model_infer(const Arguments *arguments, const NamedShape *shapes, size_t count,
+                 tallow_report **report) {
     tallow_input_shape *given = allocate(count, sizeof *given);
     for (size_t i = 0; i < count; i++) {
         given[i] = (tallow_input_shape){shapes[i].name, shapes[i].rank, shapes[i].sizes};
     }
     progress_show("examining the model", 0, 0);
-    bool done = succeeded(tallow_infer_shapes(tallow_from_path(path), NULL, given, count, report));
+    start_timeout(arguments);
+    bool done = succeeded(tallow_infer_shapes(tallow_from_path(arguments->model),
+                                              arguments->session_options, given, count, report));
     free(given);
     for (size_t i = 0; done && i < count; i++) {
         done =

@@ -8,7 +8,8 @@ bool model_open(const Arguments *arguments, const tallow_options *options,
                 tallow_session **session);
 
 // Infers shapes, given some inputs'. Release `*report` even on failure.
-bool model_infer(const char *path, const NamedShape *shapes, size_t count, tallow_report **report);
+bool model_infer(const Arguments *arguments, const NamedShape *shapes, size_t count,
+                 tallow_report **report);
 
 // The input's sizes, with an open first axis as 1. False if that leaves any open.
 bool shape_with_one_batch(const tallow_value_info *input, NamedShape *shape);

@@ -89,9 +89,23 @@ static bool set_runs(Arguments *arguments, const char *name, const char *value) 
            expected(name, value, "a count of at least 1");
 }
 
-static bool set_seconds(Arguments *arguments, const char *name, const char *value) {
-    return (parse_reals(value, &arguments->seconds, 1) == 1 && arguments->seconds > 0) ||
+static bool set_duration(double *seconds, const char *name, const char *value) {
+    return (parse_reals(value, seconds, 1) == 1 && *seconds > 0) ||
            expected(name, value, "a number above 0");
+}
+
+static bool set_seconds(Arguments *arguments, const char *name, const char *value) {
+    return set_duration(&arguments->seconds, name, value);
+}
+
+static bool set_timeout(Arguments *arguments, const char *name, const char *value) {
+    return set_duration(&arguments->timeout, name, value);
+}
+
+static bool set_memory_budget(Arguments *arguments, const char *name, const char *value) {
+    (void)name;
+    return succeeded(tallow_options_set(arguments->session_options, "memory_budget", value)) &&
+           succeeded(tallow_options_set(arguments->reference_options, "memory_budget", value));
 }
 
 static bool set_top(Arguments *arguments, const char *name, const char *value) {
@@ -167,6 +181,10 @@ static const Option OPTIONS[] = {
      .choices = "auto avx512 avx2 neon portable reference"},
     {"disable", 0, "PASSES", OPTIONS_SESSION, set_session_option,
      .help = "optimizer passes to switch off, with commas; or all", .choices = "all"},
+    {"memory-budget", 0, "SIZE", OPTIONS_LIMITS, set_memory_budget,
+     .help = "fail if the model needs more memory, such as 500MB"},
+    {"timeout", 0, "SECONDS", OPTIONS_LIMITS, set_timeout,
+     .help = "fail if opening the model, or one run, takes longer"},
     {"help", 'h', NULL, OPTIONS_ALWAYS, set_help, .help = "print this help"},
 };
 

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool outputs_compute(tallow_session *session, const Inputs *inputs, Outputs *outputs) {
+bool outputs_compute(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
+                     Outputs *outputs) {
     size_t count = tallow_session_output_count(session);
     *outputs = (Outputs){session, allocate(count, sizeof *outputs->tensors), .count = count};
+    start_timeout(arguments);
     tallow_status status =
         tallow_session_run(session, inputs->feeds, inputs->count, count, outputs->tensors);
     if (status != TALLOW_OK && inputs->name) {

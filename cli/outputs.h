@@ -11,7 +11,8 @@ typedef struct Outputs {
 } Outputs;
 
 // Runs the session. Release `outputs` even on failure.
-bool outputs_compute(tallow_session *session, const Inputs *inputs, Outputs *outputs);
+bool outputs_compute(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
+                     Outputs *outputs);
 void outputs_release(Outputs *outputs);
 
 // Marks them as not saved.

@@ -126,11 +126,13 @@ void profile_print(const tallow_profile *profile, int64_t top) {
     putchar('\n');
 }
 
-bool profile_typical_run(tallow_session *session, const Inputs *inputs, Profile *profile) {
+bool profile_typical_run(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
+                         Profile *profile) {
     Profile runs[PROFILED_RUNS] = {0};
     bool done = true;
     for (size_t i = 0; done && i < PROFILED_RUNS; i++) {
         progress_show("profiling", i, PROFILED_RUNS);
+        start_timeout(arguments);
         double start = seconds_now();
         done = succeeded(
             tallow_session_profile(session, inputs->feeds, inputs->count, &runs[i].steps));

@@ -18,7 +18,8 @@ typedef struct Profile {
 } Profile;
 
 // Profiles a few runs, and keeps the one of median length.
-bool profile_typical_run(tallow_session *session, const Inputs *inputs, Profile *profile);
+bool profile_typical_run(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
+                         Profile *profile);
 
 // Of all its steps.
 double profile_seconds(const tallow_profile *profile);

@@ -37,7 +37,7 @@ static Outcome run_once(tallow_session *session, const Arguments *arguments, con
     Outcome outcome = OUTCOME_FAILED;
     progress_show("running", index, batch->leader ? batch->run_count : 0);
     if (inputs_read(batch, index, &arguments->picture, &inputs) &&
-        outputs_compute(session, &inputs, &outputs)) {
+        outputs_compute(session, &inputs, arguments, &outputs)) {
         outputs_keep_only(&outputs, arguments->only);
         outcome = deliver(&outputs, arguments, inputs.name);
     }
@@ -94,7 +94,8 @@ const Command RUN_COMMAND = {
                  "tallow run bert.onnx input_ids=ids.npy attention_mask=mask.npy",
                  "tallow run detector.onnx photo.jpg --size 640x480 --mean 127.5 --scale 1/128",
                  "tallow run detector.onnx photos --size 640 --only scores --json"},
-    .option_groups = OPTIONS_OUTPUT | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION,
+    .option_groups =
+        OPTIONS_OUTPUT | OPTIONS_JSON | OPTIONS_PICTURE | OPTIONS_SESSION | OPTIONS_LIMITS,
     .operands = OPERANDS_MODEL_AND_INPUTS,
     .run = run,
 };

@@ -33,7 +33,7 @@ static void print_json(const tallow_report *report) {
 
 static ExitStatus shapes(const Arguments *arguments) {
     tallow_report *report = NULL;
-    bool done = model_infer(arguments->model, arguments->shapes, arguments->shape_count, &report);
+    bool done = model_infer(arguments, arguments->shapes, arguments->shape_count, &report);
     if (done) {
         (arguments->json ? print_json : print_text)(report);
     }
@@ -51,7 +51,7 @@ const Command SHAPES_COMMAND = {
         "standard error, and an error makes the exit status 1.",
     .examples = {"tallow shapes model.onnx",
                  "tallow shapes detector.onnx --shape input=1x3x480x640"},
-    .option_groups = OPTIONS_SHAPE | OPTIONS_JSON,
+    .option_groups = OPTIONS_SHAPE | OPTIONS_JSON | OPTIONS_LIMITS,
     .operands = OPERANDS_MODEL,
     .run = shapes,
 };

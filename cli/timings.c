@@ -16,10 +16,11 @@ bool time_open(const Arguments *arguments, tallow_session **session, Timings *ti
 }
 
 // Releasing the outputs is part of the time, since every caller pays for it.
-static bool time_run(tallow_session *session, const Inputs *inputs, Span *span) {
+static bool time_run(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
+                     Span *span) {
     double start = seconds_now();
     Outputs outputs;
-    bool done = outputs_compute(session, inputs, &outputs);
+    bool done = outputs_compute(session, inputs, arguments, &outputs);
     outputs_release(&outputs);
     *span = (Span){start, seconds_now() - start};
     return done;
@@ -28,9 +29,9 @@ static bool time_run(tallow_session *session, const Inputs *inputs, Span *span) 
 bool time_runs(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
                Timings *timings) {
     progress_show("warming up", 0, 0);
-    bool done = time_run(session, inputs, &timings->first_run);
+    bool done = time_run(session, inputs, arguments, &timings->first_run);
     for (int i = 0; done && i < WARM_UP_RUNS; i++) {
-        done = time_run(session, inputs, &(Span){0});
+        done = time_run(session, inputs, arguments, &(Span){0});
     }
     double deadline = seconds_now() + arguments->seconds;
     size_t wanted = (size_t)arguments->runs;
@@ -41,7 +42,7 @@ bool time_runs(tallow_session *session, const Inputs *inputs, const Arguments *a
             timings->runs = reallocate(timings->runs, timings->capacity, sizeof *timings->runs);
         }
         progress_show("timing", timings->count, wanted);
-        done = time_run(session, inputs, &timings->runs[timings->count++]);
+        done = time_run(session, inputs, arguments, &timings->runs[timings->count++]);
         enough = wanted ? timings->count == wanted : seconds_now() >= deadline;
     }
     return done;

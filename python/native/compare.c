@@ -13,11 +13,11 @@ static PyObject *difference_item(const void *comparison, size_t index) {
 static PyObject *compare(const Session *reference, const Session *candidate, const Feeds *feeds,
                          double tolerance) {
     tallow_comparison *comparison = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
+    Wait wait;
+    wait_begin(&wait);
     tallow_status status = tallow_compare(reference->handle, candidate->handle, feeds->items,
                                           feeds->count, tolerance, &comparison);
-    PyEval_RestoreThread(thread);
-    if (!succeeded(status)) {
+    if (!wait_end(&wait, status)) {
         return NULL;
     }
     PyObject *result =

@@ -127,3 +127,22 @@ bool source_acquire(PyObject *model, Source *source) {
 void source_release(Source *source) {
     PyBuffer_Release(&source->view);
 }
+
+static bool set_options(PyObject *settings, tallow_options *options) {
+    Py_ssize_t position = 0;
+    PyObject *key = NULL;
+    PyObject *setting = NULL;
+    while (PyDict_Next(settings, &position, &key, &setting)) {
+        const char *name = text_from_python(key, "an option's name");
+        const char *value = name ? text_from_python(setting, name) : NULL;
+        if (!value || !succeeded(tallow_options_set(options, name, value))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool options_from_python(PyObject *settings, PyObject *operators, tallow_options **options) {
+    return succeeded(tallow_options_create(options)) && set_options(settings, *options) &&
+           add_operators(operators, *options);
+}

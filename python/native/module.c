@@ -20,6 +20,7 @@ static bool load_imports(void) {
     return imports.objects && import_from("numpy", "ndarray", &imports.ndarray) &&
            import_from("tallow._arrays", "numpy_dtype", &imports.numpy_dtype) &&
            import_from("tallow._arrays", "prepare", &imports.prepare) &&
+           import_from("tallow._stopping", "current_rule", &imports.stop_rule) &&
            import_from("tallow.errors", "BY_STATUS", &imports.errors);
 }
 

@@ -24,6 +24,7 @@ typedef struct Imports {
     PyObject *prepare;     // tallow._arrays.prepare
     PyObject *objects;     // tallow._objects
     PyObject *errors;      // tallow.errors.BY_STATUS
+    PyObject *stop_rule;   // tallow._stopping.current_rule
     PyObject *memory_type; // made from memory_spec
     PyObject *state_type;  // and from state_spec
 } Imports;
@@ -76,6 +77,22 @@ typedef struct Source {
 
 bool source_acquire(PyObject *model, Source *source);
 void source_release(Source *source);
+
+// Options from a dict of texts and a tuple of tallow.Operator. Release them even on failure.
+bool options_from_python(PyObject *settings, PyObject *operators, tallow_options **options);
+
+// ---- waiting.c: calls that Ctrl-C, a deadline or a condition may stop ----
+
+typedef struct Wait {
+    PyThreadState *thread;
+    PyObject *condition; // or NULL
+    double next_consult;
+    bool stops;
+} Wait;
+
+// Such a call lies between these two, without the GIL. The second is like succeeded().
+void wait_begin(Wait *wait);
+bool wait_end(Wait *wait, tallow_status status);
 
 // ---- feeds.c: a mapping of inputs, held so that they can be read without the GIL ----
 

@@ -170,12 +170,17 @@ static bool declare_outputs(tallow_node *node, PyObject *result) {
 }
 
 // A rule's exception becomes only a diagnostic. One that a kernel left is still to be raised.
+// Ctrl-C is passed on, for the call to stop or for Python to see afterwards.
 static void run_rule(tallow_node *node, void *definition) {
     PyGILState_STATE state = PyGILState_Ensure();
     PendingError earlier = put_error_aside();
     PyObject *result = apply(definition, "_apply_rule", node, input_type_item);
     if (!result || !declare_outputs(node, result)) {
+        bool interrupted = PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
         restore_error(fail_with_exception(node, definition));
+        if (interrupted) {
+            PyErr_SetInterrupt();
+        }
     }
     Py_XDECREF(result);
     restore_error(earlier);

@@ -48,11 +48,12 @@ static PyObject *infer(PyObject *model, const tallow_options *options,
         return NULL;
     }
     tallow_report *report = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    tallow_status status = tallow_infer_shapes(source.source, options, shapes, count, &report);
-    PyEval_RestoreThread(thread);
+    Wait wait;
+    wait_begin(&wait);
+    bool done =
+        wait_end(&wait, tallow_infer_shapes(source.source, options, shapes, count, &report));
     source_release(&source);
-    if (!succeeded(status)) {
+    if (!done) {
         return NULL;
     }
     PyObject *result =
@@ -65,9 +66,10 @@ static PyObject *infer(PyObject *model, const tallow_options *options,
 PyObject *infer_shapes(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *model = NULL;
     PyObject *pairs = NULL;
+    PyObject *settings = NULL;
     PyObject *operators = NULL;
-    if (!PyArg_ParseTuple(arguments, "OO!O!", &model, &PyTuple_Type, &pairs, &PyTuple_Type,
-                          &operators)) {
+    if (!PyArg_ParseTuple(arguments, "OO!O!O!", &model, &PyTuple_Type, &pairs, &PyDict_Type,
+                          &settings, &PyTuple_Type, &operators)) {
         return NULL;
     }
     size_t count = (size_t)PyTuple_Size(pairs);
@@ -81,8 +83,7 @@ PyObject *infer_shapes(PyObject *Py_UNUSED(module), PyObject *arguments) {
         ready = read_shape(PyTuple_GetItem(pairs, (Py_ssize_t)i), &shapes[i], sizes[i]);
     }
     tallow_options *options = NULL;
-    ready =
-        ready && succeeded(tallow_options_create(&options)) && add_operators(operators, options);
+    ready = ready && options_from_python(settings, operators, &options);
     PyObject *result = ready ? infer(model, options, shapes, count) : NULL;
     tallow_options_release(options);
     PyMem_Free(shapes);

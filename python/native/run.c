@@ -17,11 +17,10 @@ static PyObject *run(Runnable runnable, const Feeds *feeds, bool on_device) {
     if (!tensors) {
         return PyErr_NoMemory();
     }
-    PyThreadState *thread = PyEval_SaveThread();
-    tallow_status status = compute(runnable, feeds, on_device, count, tensors);
-    PyEval_RestoreThread(thread);
-    PyObject *outputs =
-        succeeded(status) ? outputs_to_python(runnable.output_names, tensors, on_device) : NULL;
+    Wait wait;
+    wait_begin(&wait);
+    bool done = wait_end(&wait, compute(runnable, feeds, on_device, count, tensors));
+    PyObject *outputs = done ? outputs_to_python(runnable.output_names, tensors, on_device) : NULL;
     PyMem_Free(tensors);
     return outputs;
 }
@@ -41,13 +40,13 @@ static PyObject *step_item(const void *profile, size_t index) {
 
 static PyObject *run_profiled(Runnable runnable, const Feeds *feeds) {
     tallow_profile *profile = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
+    Wait wait;
+    wait_begin(&wait);
     tallow_status status =
         runnable.state ? tallow_state_profile(runnable.state, feeds->items, feeds->count, &profile)
                        : tallow_session_profile(runnable.session->handle, feeds->items,
                                                 feeds->count, &profile);
-    PyEval_RestoreThread(thread);
-    if (!succeeded(status)) {
+    if (!wait_end(&wait, status)) {
         return NULL;
     }
     PyObject *plan =

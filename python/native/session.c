@@ -44,20 +44,6 @@ static void session_dealloc(PyObject *self) {
 
 // ---- Opening ----
 
-static bool set_options(PyObject *settings, tallow_options *options) {
-    Py_ssize_t position = 0;
-    PyObject *key = NULL;
-    PyObject *setting = NULL;
-    while (PyDict_Next(settings, &position, &key, &setting)) {
-        const char *name = text_from_python(key, "an option's name");
-        const char *value = name ? text_from_python(setting, name) : NULL;
-        if (!value || !succeeded(tallow_options_set(options, name, value))) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool open_handle(PyObject *model, PyObject *settings, PyObject *operators,
                         tallow_session **handle) {
     Source source;
@@ -65,13 +51,11 @@ static bool open_handle(PyObject *model, PyObject *settings, PyObject *operators
         return false;
     }
     tallow_options *options = NULL;
-    bool opened = succeeded(tallow_options_create(&options)) && set_options(settings, options) &&
-                  add_operators(operators, options);
+    bool opened = options_from_python(settings, operators, &options);
     if (opened) {
-        PyThreadState *thread = PyEval_SaveThread();
-        tallow_status status = tallow_session_open(source.source, options, handle);
-        PyEval_RestoreThread(thread);
-        opened = succeeded(status);
+        Wait wait;
+        wait_begin(&wait);
+        opened = wait_end(&wait, tallow_session_open(source.source, options, handle));
     }
     tallow_options_release(options);
     source_release(&source);

@@ -13,6 +13,7 @@ from tallow._plan import Plan, Step
 from tallow._session import Session, run
 from tallow._shapes import Diagnostic, Report, infer_shapes
 from tallow._state import State
+from tallow._stopping import cancel_when, deadline
 from tallow._tensor import Tensor, from_dlpack
 from tallow._values import ContainerInfo, ValueInfo
 from tallow.errors import (
@@ -58,7 +59,9 @@ __all__ = [
     "TensorType",
     "UnsupportedError",
     "ValueInfo",
+    "cancel_when",
     "compare",
+    "deadline",
     "default_device",
     "device",
     "devices",

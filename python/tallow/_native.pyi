@@ -59,6 +59,7 @@ def set_default_device(name: str | None, /) -> None: ...
 def infer_shapes(
     model: Model,
     shapes: tuple[tuple[str, tuple[int, ...]], ...],
+    options: dict[str, str],
     operators: tuple[Operator, ...],
     /,
 ) -> tuple[_Values, tuple[_Diagnostic, ...]]: ...

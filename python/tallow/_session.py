@@ -29,6 +29,8 @@ class Session:
         isa: The CPU kernels to use: "auto", "avx512", "avx2", "neon", "portable" or "reference".
         disable: Optimizer passes to switch off, or "all".
         operators: Custom operators.
+        memory_budget: The most that the session, its states and its live outputs may hold, in bytes
+            or as a text such as "500MB"; 0 for no limit.
     """
 
     inputs: tuple[ValueInfo | ContainerInfo, ...]
@@ -52,11 +54,13 @@ class Session:
         isa: str = "auto",
         disable: str | Iterable[str] = (),
         operators: Iterable[Operator] = (),
+        memory_budget: int | str = 0,
     ) -> None:
         options = {
             "threads": str(operator.index(threads)),
             "precision": precision,
             "isa": isa,
+            "memory_budget": str(memory_budget),
         }
         if device is not None:
             options["device"] = device
@@ -158,9 +162,17 @@ def run(
     isa: str = "auto",
     disable: str | Iterable[str] = (),
     operators: Iterable[Operator] = (),
+    memory_budget: int | str = 0,
 ) -> dict[str, Any]:
     """Opens a model, runs it once and closes it. The arguments are those of `Session`."""
     with Session(
-        model, device, threads, precision, isa=isa, disable=disable, operators=operators
+        model,
+        device,
+        threads,
+        precision,
+        isa=isa,
+        disable=disable,
+        operators=operators,
+        memory_budget=memory_budget,
     ) as session:
         return session.run(feeds)

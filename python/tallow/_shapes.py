@@ -42,14 +42,16 @@ def infer_shapes(
     shapes: Mapping[str, Iterable[int]] | None = None,
     *,
     operators: Iterable[Operator] = (),
+    memory_budget: int | str = 0,
 ) -> Report:
     """Infers the type and shape of every value, without running the model.
 
     Inputs left out of `shapes` keep their declared ones. Faults in the graph become diagnostics;
-    only a file that cannot be read as a model raises.
+    only a file that cannot be read as a model raises, or going over `memory_budget`.
     """
     given = tuple((name, tuple(shape)) for name, shape in (shapes or {}).items())
-    native_values, diagnostics = _native.infer_shapes(model, given, tuple(operators))
+    options = {"memory_budget": str(memory_budget)}
+    native_values, diagnostics = _native.infer_shapes(model, given, options, tuple(operators))
     infos = value_infos(native_values)
     values = [info for info in infos if isinstance(info, ValueInfo)]
     return Report(

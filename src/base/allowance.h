@@ -49,3 +49,9 @@ static inline bool allowance_check(Allowance *allowance, Error *error) {
 // For a long loop in a kernel: whether to give up, leaving its results unfinished. The kernel need
 // not fail; whoever called it will.
 bool work_is_abandoned(void);
+
+// The same for a loop whose turns are too short for each to ask.
+static inline bool turn_is_abandoned(int64_t turn) {
+    enum { TURNS_PER_QUESTION = 64 };
+    return (turn + 1) % TURNS_PER_QUESTION == 0 && work_is_abandoned();
+}

@@ -133,10 +133,12 @@ static Partition partition_depthwise(const CpuDevice *cpu, const ConvState *stat
     Partition partition = {.rows = window->batch * window->output[AXIS_Y],
                            .strips = weights_strips(cpu->kernels, &state->weights.layout)};
     double vectors = (double)(partition.rows * window->output[AXIS_X] * partition.strips);
-    partition.threads = cpu_threads_for(
-        cpu, vectors * ((double)(state->weights.layout.taps * state->weights.layout.depth) / 2 +
-                        CYCLES_PER_STORE));
+    double cycles =
+        vectors *
+        ((double)(state->weights.layout.taps * state->weights.layout.depth) / 2 + CYCLES_PER_STORE);
+    partition.threads = cpu_threads_for(cpu, cycles);
     int64_t tasks = partition.threads > 1 ? TASKS_PER_THREAD * partition.threads : 1;
+    tasks = max_i64(tasks, cpu_fewest_tasks(cycles));
     partition.row_blocks = min_i64(partition.rows, tasks);
     partition.panels = min_i64(partition.strips, ceil_div(tasks, partition.row_blocks));
     return partition;

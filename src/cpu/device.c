@@ -36,6 +36,12 @@ int cpu_threads_for(const CpuDevice *cpu, double cycles) {
     return threads >= cpu->threads ? cpu->threads : (int)max_i64((int64_t)threads, 1);
 }
 
+int64_t cpu_fewest_tasks(double cycles) {
+    enum { LONGEST_TASK = 50000000, MOST_TASKS = 1 << 14 };
+    double tasks = cycles / LONGEST_TASK;
+    return tasks >= MOST_TASKS ? MOST_TASKS : (int64_t)tasks + 1;
+}
+
 bool cpu_is_float32(const Node *node) {
     return node->inputs[0]->dtype == TALLOW_FLOAT32 && node->outputs[0].dtype == TALLOW_FLOAT32;
 }

@@ -98,8 +98,9 @@ Partition partition_product(const CpuDevice *cpu, int64_t rows, const Weights *w
     }
     int64_t row_bytes = max_i64(layout->depth, 1) * (int64_t)sizeof(float);
     int64_t block = max_i64(RESIDENT_INPUT_BYTES / row_bytes, 4 * (int64_t)TILE_ROWS_MULTIPLE);
-    partition.row_blocks = round_up(ceil_div(rows, block), shares);
     partition.panels = ceil_div(partition.strips, kernels->panel_strips);
+    int64_t fewest = cpu_fewest_tasks(cycles) / max_i64(partition.panels * partition.groups, 1);
+    partition.row_blocks = round_up(max_i64(ceil_div(rows, block), min_i64(fewest, rows)), shares);
     partition_evenly(&partition);
     return partition;
 }

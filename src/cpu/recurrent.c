@@ -2,6 +2,7 @@
 // steps. If there is only one unit, threads share the columns of each step's product instead.
 #include <string.h>
 
+#include "base/allowance.h"
 #include "cpu/cell.h"
 #include "ir/layout.h"
 #include "ref/number.h"
@@ -110,7 +111,7 @@ static void run_steps(const Call *call, Cells *cells, int64_t first_row, int64_t
     int64_t hidden = cells->plan->hidden;
     int64_t steps = x->sizes[0];
     // Going backward, a short row waits until time reaches its last step.
-    for (int64_t step = 0; step < steps; step++) {
+    for (int64_t step = 0; step < steps && !turn_is_abandoned(step); step++) {
         cells->time = cells->plan->recurrent->backward[cells->direction] ? steps - 1 - step : step;
         if (cells->time < longest) {
             cells->x = (Rows){step_row(cells, x, first_row), x->strides[1]};

@@ -8,7 +8,8 @@ enum { MOST_TASKS_PER_THREAD = 8, CYCLES_PER_TASK = 10000 };
 Split split_work(const CpuDevice *cpu, int64_t count, double cycles, size_t scratch) {
     int threads = (int)max_i64(1, min_i64(cpu_threads_for(cpu, cycles), count));
     int64_t tasks_per_thread = (int64_t)(cycles / CYCLES_PER_TASK / threads);
-    tasks_per_thread = max_i64(1, min_i64(tasks_per_thread, MOST_TASKS_PER_THREAD));
+    tasks_per_thread = min_i64(tasks_per_thread, threads > 1 ? MOST_TASKS_PER_THREAD : 1);
+    tasks_per_thread = max_i64(tasks_per_thread, ceil_div(cpu_fewest_tasks(cycles), threads));
     return (Split){.threads = threads,
                    .count = count,
                    .tasks = min_i64(count, threads * tasks_per_thread),

@@ -22,7 +22,7 @@ void split_run_on_pool(const Split *split, SplitFunction *function, const void *
 // Calls `function` on ranges that cover the units. Small work costs just that one call.
 static inline void split_run(const Split *split, SplitFunction *function, const void *context,
                              Seats seats) {
-    if (split->threads == 1) {
+    if (split->tasks <= 1) {
         function(context, (Range){0, split->count}, seats.memory);
     } else {
         split_run_on_pool(split, function, context, seats);

@@ -55,5 +55,8 @@ void cpu_bind_reference(Launch *launch);
 // How many threads are worth starting on a job that would take one of them about `cycles`.
 int cpu_threads_for(const CpuDevice *cpu, double cycles);
 
+// A run can be stopped only between tasks, so very long work needs this many. Other work gets 1.
+int64_t cpu_fewest_tasks(double cycles);
+
 // For TunedKernel.supports: whether the node's first input and output are float32.
 bool cpu_is_float32(const Node *node);

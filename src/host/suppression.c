@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/memory.h"
 
 typedef struct Candidate {
@@ -60,7 +61,7 @@ static int64_t select_boxes(const Rules *rules, const float *boxes, const float 
     }
     qsort(candidates, (size_t)count, sizeof *candidates, best_first);
     int64_t kept = 0;
-    for (int64_t i = 0; i < count && kept < rules->limit; i++) {
+    for (int64_t i = 0; i < count && kept < rules->limit && !turn_is_abandoned(i); i++) {
         const float *box = boxes + candidates[i].box * BOX_COORDINATES;
         int64_t rival = 0;
         while (rival < kept && !overlaps(box, boxes + candidates[rival].box * BOX_COORDINATES,

@@ -133,7 +133,8 @@ bool ref_attention(const RefJob *job) {
     Array v = array_broadcast_matrices(&job->call->inputs[VALUES], y);
     int last = y->rank - 1;
     Array weights = array_dense(TALLOW_FLOAT64, 1, &v.sizes[last - 1], job->scratch);
-    for (int64_t query = 0, queries = line_count(y, last); query < queries; query++) {
+    for (int64_t query = 0, queries = line_count(y, last); query < queries && !work_is_abandoned();
+         query++) {
         weigh_keys(job->call, query, weights.data);
         int64_t v_start = array_offset(&v, 0, last - 1, query / y->sizes[last - 1]);
         Line results = line_along(y, last, query);

@@ -2,6 +2,7 @@
 // specifies it.
 #pragma once
 
+#include "base/allowance.h"
 #include "ir/primitives.h"
 #include "ref/ref.h"
 

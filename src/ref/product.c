@@ -48,7 +48,7 @@ bool ref_matmul(const RefJob *job) {
     Array a = array_broadcast_matrices(&call->inputs[0], y);
     Array b = array_broadcast_matrices(&call->inputs[1], y);
     int last = y->rank - 1;
-    for (int64_t row = 0, rows = line_count(y, last); row < rows; row++) {
+    for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         Line a_row = line_along(&a, last, row);
         int64_t b_start = array_offset(&b, 0, last - 1, row / y->sizes[last - 1]);
         for (int64_t column = 0; column < y->sizes[last]; column++) {
@@ -99,7 +99,8 @@ bool ref_conv(const RefJob *job) {
     const Call *call = job->call;
     const Array *y = &call->outputs[0];
     int last = y->rank - 1;
-    for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels; pixel++) {
+    for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels && !work_is_abandoned();
+         pixel++) {
         WindowSpan spans[MAX_SPATIAL] = {0};
         int64_t batch = window_spans(call, &call->node->attributes.product.window, pixel, spans);
         for (int64_t channel = 0; channel < y->sizes[last]; channel++) {

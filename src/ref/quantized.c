@@ -63,7 +63,7 @@ bool ref_integer_matmul(const RefJob *job) {
     Array b = array_broadcast_matrices(&call->inputs[1], y);
     Quantizer input = input_quantizer(call);
     int last = y->rank - 1;
-    for (int64_t row = 0, rows = line_count(y, last); row < rows; row++) {
+    for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         int64_t b_start = array_offset(&b, 0, last - 1, row / y->sizes[last - 1]);
         for (int64_t column = 0; column < y->sizes[last]; column++) {
             Line b_column = {&b, b_start + column * b.strides[last], b.strides[last - 1]};
@@ -102,7 +102,8 @@ bool ref_integer_conv(const RefJob *job) {
     const Array *y = &call->outputs[0];
     Quantizer input = input_quantizer(call);
     int last = y->rank - 1;
-    for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels; pixel++) {
+    for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels && !work_is_abandoned();
+         pixel++) {
         for (int64_t channel = 0; channel < y->sizes[last]; channel++) {
             finish_integer(call, pixel, channel, convolve(call, pixel, channel, input), input);
         }
@@ -140,7 +141,7 @@ bool ref_narrow_matmul(const RefJob *job) {
     const Array *a = &call->inputs[0];
     const Array *y = &call->outputs[0];
     int last = y->rank - 1;
-    for (int64_t row = 0, rows = line_count(y, last); row < rows; row++) {
+    for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         Line inputs = line_along(a, last, row);
         for (int64_t column = 0; column < y->sizes[last]; column++) {
             Scalar sum = {.f64 = 0};

@@ -206,7 +206,7 @@ static void run_sequence(Sequence *s, int64_t length) {
     if (has_c) {
         read_vector(s, state_line(s, &inputs[RECURRENT_C]), s->c);
     }
-    for (int64_t step = 0; step < length; step++) {
+    for (int64_t step = 0; step < length && !work_is_abandoned(); step++) {
         int64_t time = s->recurrent->backward[s->direction] ? length - 1 - step : step;
         s->x = step_line(s, &inputs[RECURRENT_X], time);
         steps[s->recurrent->cell](s);

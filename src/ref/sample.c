@@ -87,7 +87,8 @@ bool ref_pool(const RefJob *job) {
     const Call *call = job->call;
     const Array *y = &call->outputs[0];
     int last = y->rank - 1;
-    for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels; pixel++) {
+    for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels && !work_is_abandoned();
+         pixel++) {
         Covered covered = cover(call, pixel);
         Line results = line_along(y, last, pixel);
         for (int64_t channel = 0; channel < y->sizes[last]; channel++) {

@@ -22,7 +22,9 @@ bool api_guard(Budget *budget, bool (*body)(void *context, Error *error), void *
                Error *error) {
     Allowance allowance;
     allowance_enter(&allowance, budget);
-    bool done = arena_guard(body, context, error);
+    // The body may have met the stop where it could only make a diagnostic of it.
+    bool done = allowance_check(&allowance, error) && arena_guard(body, context, error) &&
+                (!allowance.stopped || allowance_fail(&allowance, error));
     allowance_leave(&allowance);
     return done;
 }

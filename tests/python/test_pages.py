@@ -47,9 +47,10 @@ def test_getting_started_in_c(compile_c, execute, tmp_path):
     assert execute(compile_c(*examples("start-c.md", "c"))).stdout == "1 8\n"
 
 
-def test_the_example_of_the_c_reference(compile_c, execute):
-    [body] = examples("c.md", "c")
-    program = compile_c(f"#include <stdio.h>\n#include <tallow.h>\nint main(void) {{\n{body}}}")
+def test_the_examples_of_the_c_reference(compile_c, execute):
+    functions, body = examples("c.md", "c")
+    headers = "".join(f"#include <{name}.h>\n" for name in ("stdatomic", "stdio", "tallow"))
+    program = compile_c(f"{headers}{functions}int main(void) {{\n{body}}}")
     assert execute(program).stdout == "green\n"
 
 

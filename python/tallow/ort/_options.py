@@ -65,7 +65,9 @@ class SessionOptions:
     _sizes: dict[str, int] = field(default_factory=dict, init=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        """Only "tallow.precision" and "session.disable_cpu_ep_fallback" have an effect."""
+        """Only these have an effect: "tallow.precision", "tallow.memory_budget" and
+        "session.disable_cpu_ep_fallback".
+        """
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:
@@ -104,7 +106,7 @@ class RunOptions:
     """Settings for one run."""
 
     terminate: bool = False
-    """If set, a run fails instead of starting. One that has started goes on."""
+    """While this is set, runs with these options fail, also those that have started."""
     only_execute_path_to_fetches: bool = False
     logid: str = ""
     log_severity_level: int = -1

@@ -70,8 +70,9 @@ class InferenceSession:
         model = self._model_bytes or b"" if self._model_path is None else self._model_path
         threads = min(max(options.intra_op_num_threads, 0), _MOST_THREADS)
         precision = options._entries.get("tallow.precision", "f32")
+        budget = options._entries.get("tallow.memory_budget", 0)
         try:
-            session = tallow.Session(model, device, threads, precision)
+            session = tallow.Session(model, device, threads, precision, memory_budget=budget)
         except tallow.Error as problem:
             raise capi.translated(problem) from None
         self.__session = session
@@ -188,14 +189,12 @@ class InferenceSession:
         feeds: Feeds,
         options: RunOptions | None,
     ) -> list[Any]:
-        if options is not None and options.terminate:
-            raise capi.Fail("the run was not started, because its options say to terminate")
         for value in feeds.values():
             if type(value) is not np.ndarray:
                 feeds = self.__adapted(feeds)
                 break
         try:
-            outputs = run(feeds)
+            outputs = run(feeds) if options is None else _run_until_terminated(run, feeds, options)
         except tallow.Error as problem:
             raise capi.translated(problem) from None
         if isinstance(names, str):
@@ -216,6 +215,18 @@ class InferenceSession:
             if given is not None:
                 adapted[name] = given
         return adapted
+
+
+def _run_until_terminated(
+    run: Callable[[Feeds], dict[str, Any]], feeds: Feeds, options: RunOptions
+) -> dict[str, Any]:
+    try:
+        with tallow.cancel_when(lambda: options.terminate):
+            return run(feeds)
+    except tallow.CancelledError as problem:
+        if not options.terminate:
+            raise
+        raise tallow.CancelledError(f"{problem}, because its options say to terminate") from None
 
 
 def _from_list(numbers: list[Any], dtype: np.dtype[Any] | None) -> object:

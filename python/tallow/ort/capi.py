@@ -87,6 +87,14 @@ class DeviceError(EPFail, Fail, errors.DeviceError):
     pass
 
 
+class CancelledError(Fail, errors.CancelledError):
+    pass
+
+
+class DeadlineError(Fail, errors.DeadlineError):
+    pass
+
+
 _COUNTERPARTS: dict[type[errors.Error], type[errors.Error]] = {
     errors.ArgumentError: ArgumentError,
     errors.FileError: FileError,
@@ -95,6 +103,8 @@ _COUNTERPARTS: dict[type[errors.Error], type[errors.Error]] = {
     errors.InputError: InputError,
     errors.OutOfMemoryError: OutOfMemoryError,
     errors.DeviceError: DeviceError,
+    errors.CancelledError: CancelledError,
+    errors.DeadlineError: DeadlineError,
 }
 
 
