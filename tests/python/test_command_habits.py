@@ -59,7 +59,7 @@ def helps(command):
 
 
 def options_in(text):
-    return set(re.findall(r"^  (?:-\w,|   ) (--\w+)", text, re.MULTILINE))
+    return set(re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE))
 
 
 def test_the_examples_in_the_help_run(helps, shell):

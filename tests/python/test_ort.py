@@ -280,7 +280,9 @@ def test_config_entries(ort):
 def test_threads_and_precision_reach_the_session(monkeypatch, asked, given):
     calls = []
     real = tallow.Session
-    monkeypatch.setattr(tallow, "Session", lambda *each: calls.append(each[2:]) or real(*each[:3]))
+    monkeypatch.setattr(
+        tallow, "Session", lambda *each, **_: calls.append(each[2:]) or real(*each[:3])
+    )
     options = tallow.ort.SessionOptions()
     options.intra_op_num_threads = asked
     options.add_session_config_entry("tallow.precision", "fast")
