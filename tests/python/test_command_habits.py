@@ -79,7 +79,7 @@ def test_the_reference_has_every_command_and_option(helps):
     page = (ROOT / "docs/command.md").read_text() + (ROOT / "docs/comparing.md").read_text()
     for name, text in helps.items():
         assert f"`tallow {name}" in page
-        assert options_in(text) <= set(re.findall(r"--\w+", page))
+        assert options_in(text) <= set(re.findall(r"--[\w-]+", page))
 
 
 def test_the_manual_is_sound_and_complete(helps, build_dir, shell):
@@ -87,7 +87,7 @@ def test_the_manual_is_sound_and_complete(helps, build_dir, shell):
     text = shell(f"groff -man -ww -Tutf8 -P-cbou -rLL=200n {page} 2>warnings; ! grep . warnings")
     for name, help_text in helps.items():
         assert f"tallow {name}" in text
-        assert options_in(help_text) <= set(re.findall(r"--\w+", text))
+        assert options_in(help_text) <= set(re.findall(r"--[\w-]+", text))
     assert "--size 640x480 --mean 127.5 --scale 1/128" in text
 
 
