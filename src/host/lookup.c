@@ -44,8 +44,7 @@ static bool fail_to_find(const Array *x, int64_t index, Error *error) {
                 dtype_get_int(x->dtype, x->data, index));
 }
 
-bool host_look_up(const Call *call, Error *error) {
-    const Lookup *lookup = call->node->attributes.host.data;
+static bool find_all(const Call *call, const Lookup *lookup, Error *error) {
     const Array *x = &call->inputs[0];
     if (!call_allocate(call, 0, x->sizes, error)) {
         return false;
@@ -62,4 +61,12 @@ bool host_look_up(const Call *call, Error *error) {
         places[i] = place ? *place : lookup->count;
     }
     return true;
+}
+
+bool host_look_up(const Call *call, Error *error) {
+    return find_all(call, call->node->attributes.host.data, error);
+}
+
+bool host_find_keys(const Call *call, Error *error) {
+    return find_all(call, lookup_create(call->heap, &call->inputs[1], false), error);
 }

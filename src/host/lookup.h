@@ -12,3 +12,6 @@ const Lookup *lookup_create(Arena *arena, const Array *keys, bool must_find);
 // x -> int64: the place of each element among the keys, or else their count. The node's data is a
 // Lookup, whose keys are strings, floats or integers as x's elements are.
 bool host_look_up(const Call *call, Error *error);
+
+// (x, keys[n]) -> the same, for keys that are not known before the run.
+bool host_find_keys(const Call *call, Error *error);

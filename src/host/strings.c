@@ -1,10 +1,8 @@
-// Comparing, joining, splitting and finding strings, byte by byte.
+// Comparing, joining, ordering and splitting strings, byte by byte.
 #include "host/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#include "base/table.h"
 
 bool host_compare_strings(const Call *call, Error *error) {
     if (!call_allocate(call, 0, call->inputs[0].sizes, error)) {
@@ -137,30 +135,6 @@ bool host_split_strings(const Call *call, Error *error) {
                        j < parts[i].count ? parts[i].items[j] : NULL);
         }
         dtype_set_int(TALLOW_INT64, call->outputs[1].data, i, parts[i].count);
-    }
-    return true;
-}
-
-// ---- Finding ----
-
-bool host_find_keys(const Call *call, Error *error) {
-    const Array *keys = &call->inputs[0];
-    const Array *wanted = &call->inputs[1];
-    if (!call_allocate(call, 0, wanted->sizes, error)) {
-        return false;
-    }
-    Table addresses = {0};
-    for (int64_t i = 0; i < keys->sizes[0]; i++) {
-        String key = element_bytes(keys, i);
-        *table_place(call->heap, &addresses, key.bytes, key.size) = array_at(keys, i);
-    }
-    int64_t count = array_count(wanted);
-    for (int64_t i = 0; i < count; i++) {
-        String key = element_bytes(wanted, i);
-        const char *found = table_find(&addresses, key.bytes, key.size);
-        int64_t place = found ? (found - (char *)keys->data) / (int64_t)dtype_size(keys->dtype)
-                              : keys->sizes[0];
-        dtype_set_int(TALLOW_INT64, call->outputs[0].data, i, place);
     }
     return true;
 }

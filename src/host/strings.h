@@ -25,7 +25,3 @@ bool host_parse_numbers(const Call *call, Error *error);
 
 // (x) -> int64, in x's shape: numbers that compare as the strings' bytes do.
 bool host_rank_strings(const Call *call, Error *error);
-
-// (keys[n], wanted) -> int64, in wanted's shape: the place of each among the keys, or n. Both hold
-// strings, or integers of one type.
-bool host_find_keys(const Call *call, Error *error);

@@ -1,7 +1,8 @@
 // NumPy's broadcasting, for sizes that may turn out to be 1.
 #include "ir/internal.h"
 
-bool ir_assumes_equal(Ir *ir, Sym a, Sym b) {
+// Whether two different symbolic sizes are taken to be equal; see IrSettings.assumes.
+static bool assumes_equal(Ir *ir, Sym a, Sym b) {
     return ir->settings.assumes && !sym_is_constant(a, NULL) && !sym_is_constant(b, NULL) &&
            ir_assume(ir, sym_equal(a, b));
 }
@@ -26,7 +27,7 @@ static Sym broadcast_sizes(Ir *ir, Sym a, Sym b, int axis) {
     }
     Sym simpler = is_simpler(a, b) ? a : b;
     Sym other = simpler == a ? b : a;
-    if (ir_assumes_equal(ir, a, b)) {
+    if (assumes_equal(ir, a, b)) {
         return simpler;
     }
     Sym either_is_one = sym_max(is_one(ir, a), is_one(ir, b));
@@ -68,7 +69,7 @@ Value ir_adopt_sizes(Ir *ir, Value x, const Shape *shape) {
     for (int back = (int)min_i64(adopted.rank, shape->rank); back > 0; back--) {
         Sym *size = &adopted.sizes[adopted.rank - back];
         Sym wanted = shape->sizes[shape->rank - back];
-        if (*size != wanted && is_simpler(wanted, *size) && ir_assumes_equal(ir, *size, wanted)) {
+        if (*size != wanted && is_simpler(wanted, *size) && assumes_equal(ir, *size, wanted)) {
             *size = wanted;
         }
     }
@@ -89,7 +90,7 @@ Value ir_expand(Ir *ir, Value x, const Shape *shape) {
     int added = shape->rank - x->shape.rank;
     Shape assumed = x->shape;
     for (int axis = 0; added >= 0 && axis < assumed.rank; axis++) {
-        if (ir_assumes_equal(ir, assumed.sizes[axis], shape->sizes[added + axis])) {
+        if (assumes_equal(ir, assumed.sizes[axis], shape->sizes[added + axis])) {
             assumed.sizes[axis] = shape->sizes[added + axis];
         }
     }

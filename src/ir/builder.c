@@ -134,10 +134,15 @@ Sym ir_require_equal(Ir *ir, Sym a, Sym b, const char *message) {
     return is_simpler(a, b) ? a : b;
 }
 
+Sym ir_require_multiple(Ir *ir, Sym a, Sym b, const char *message) {
+    ir_require(ir, sym_equal(sym_mod(a, b), ir_int(ir, 0)), message, a, b);
+    return sym_div(a, b);
+}
+
 void ir_require_size(Ir *ir, Sym size, const char *message) {
     Sym truth = sym_less_equal(ir_int(ir, 0), size);
     // What follows from other sizes is limited when memory is planned for it.
-    if (sym_is_constant(size, NULL) || depends_on_elements(size)) {
+    if (sym_is_constant(size, NULL) || sym_depends_on_elements(size)) {
         truth = sym_min(truth, sym_less_equal(size, ir_int(ir, SYM_MAX_SIZE)));
     }
     ir_require(ir, truth, message, size, NULL);
@@ -147,10 +152,6 @@ void ir_require_sizes(Ir *ir, const Shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         ir_require_size(ir, shape->sizes[axis], "a size is negative or too large");
     }
-}
-
-static bool depends_on_run(Sym a) {
-    return sym_depends_on(a, SYMBOL_DATA_SIZE) || sym_depends_on(a, SYMBOL_DATA_ELEMENT);
 }
 
 static void add_assumption(Ir *ir, Sym truth) {
@@ -166,7 +167,7 @@ bool ir_assume(Ir *ir, Sym truth) {
         return value != 0;
     }
     bool is_refuted = sym_example(truth, &value) && value == 0;
-    if (ir->stopped || is_refuted || depends_on_run(truth) || depends_on_elements(truth)) {
+    if (ir->stopped || is_refuted || sym_depends_on_run(truth) || sym_depends_on_elements(truth)) {
         return false;
     }
     add_assumption(ir, truth);
@@ -209,7 +210,7 @@ int64_t ir_decide(Ir *ir, Sym a) {
     if (sym_is_constant(a, &value) || ir->stopped) {
         return value;
     }
-    if (depends_on_run(a) ? find_answer(ir, a, &value) : sym_example(a, &value)) {
+    if (sym_depends_on_run(a) ? find_answer(ir, a, &value) : sym_example(a, &value)) {
         add_assumption(ir, sym_equal(a, ir_int(ir, value)));
     } else {
         ir->stopped = true;
@@ -234,10 +235,20 @@ bool ir_require_float(Ir *ir, Value x) {
 }
 
 bool ir_require_rank(Ir *ir, Value x, int rank, const char *role) {
+    if (is_poison(x)) {
+        return false;
+    }
     if (x->shape.rank != rank) {
         ir_fail(ir, "%s must have rank %d, not %d", role, rank, x->shape.rank);
     }
     return !ir->stopped;
+}
+
+bool ir_require_axis_count(Ir *ir, int count) {
+    if (count > MAX_RANK) {
+        ir_unsupported(ir, "more than %d axes are not supported", MAX_RANK);
+    }
+    return count <= MAX_RANK;
 }
 
 void ir_require_shape(Ir *ir, Value x, const Shape *shape, const char *role) {

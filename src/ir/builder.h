@@ -94,8 +94,15 @@ void ir_require(Ir *ir, Sym truth, const char *message, Sym a, Sym b);
 // Requires the sizes to be equal, and returns the simpler of the two.
 Sym ir_require_equal(Ir *ir, Sym a, Sym b, const char *message);
 
+// Requires `a` to be a multiple of `b`, and returns the quotient.
+Sym ir_require_multiple(Ir *ir, Sym a, Sym b, const char *message);
+
 // Requires a number to be usable as a size: not negative, and not beyond SYM_MAX_SIZE.
 void ir_require_size(Ir *ir, Sym size, const char *message);
+
+// Each is a fault, and false, unless x has this rank; or unless a value can have so many axes.
+bool ir_require_rank(Ir *ir, Value x, int rank, const char *role);
+bool ir_require_axis_count(Ir *ir, int count);
 
 // Adds an assumption, if `truth` depends on input sizes alone and the example run, if any, bears it
 // out. Returns whether `truth` may now be relied on.

@@ -1,5 +1,6 @@
 // Follows the elements of small values through nodes, so that computed sizes stay expressions.
 #include "ir/internal.h"
+#include "ir/primitives.h"
 
 // The dense array, without data, of a value that is small enough to follow; else false.
 static bool small_array(Value x, Array *array) {
@@ -78,7 +79,7 @@ static bool track_view(Tracking *tracking) {
     Layout layout = view_layout(tracking->node);
     Array view;
     int64_t offset = 0;
-    bool is_known = layout_to_array(&layout, tracking->output.dtype, &view, &offset);
+    bool is_known = layout_is_constant(&layout, &view, &offset);
     for (int i = 0; is_known && i < tracking->count; i++) {
         is_known = get_element(tracking->ir, tracking->node->inputs[0],
                                offset + element_offset(&view, i), &tracking->elements[i]);
@@ -167,10 +168,6 @@ static bool track_gather(Tracking *tracking) {
 }
 
 static bool track_reduce(Tracking *tracking) {
-    static const ScalarOp combiners[] = {[REDUCE_SUM] = SCALAR_ADD,
-                                         [REDUCE_PRODUCT] = SCALAR_MUL,
-                                         [REDUCE_MIN] = SCALAR_MIN,
-                                         [REDUCE_MAX] = SCALAR_MAX};
     Reduction kind = tracking->node->attributes.reduce.kind;
     Value x = tracking->node->inputs[0];
     Array source;
@@ -187,7 +184,7 @@ static bool track_reduce(Tracking *tracking) {
         const Fraction operands[] = {*total, {x->contents[i], 1}};
         if (!total->numerator) {
             *total = operands[1];
-        } else if (!fraction_apply(tracking->ir, combiners[kind], x->dtype, operands, total)) {
+        } else if (!fraction_apply(tracking->ir, reduction_op(kind), x->dtype, operands, total)) {
             return false;
         }
     }

@@ -50,7 +50,7 @@ static int64_t highest_integer(DType dtype) {
 }
 
 static bool fits_integer(Ir *ir, DType dtype, Sym a) {
-    bool follows_sizes = !sym_is_constant(a, NULL) && !depends_on_elements(a);
+    bool follows_sizes = !sym_is_constant(a, NULL) && !sym_depends_on_elements(a);
     if (follows_sizes && (sym_estimate(a) > MAX_UNWRAPPED || sym_estimate(a) < -MAX_UNWRAPPED)) {
         return false;
     }

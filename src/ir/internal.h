@@ -21,10 +21,6 @@ bool ir_halts(const Ir *ir, const Value *operands, int count);
 
 void ir_poison_all(const Ir *ir, Value *outputs, int count);
 
-static inline bool depends_on_elements(Sym a) {
-    return sym_depends_on(a, SYMBOL_INPUT_ELEMENT) || sym_depends_on(a, SYMBOL_DATA_ELEMENT);
-}
-
 // Whether `a` is the better of two sizes that are known to be equal.
 bool is_simpler(Sym a, Sym b);
 
@@ -50,7 +46,6 @@ void ir_require_index(Ir *ir, Sym index, Sym least, Sym size);
 // Each is a fault, and false, unless the operands are as it says. `b` may be NULL.
 bool ir_require_same_type(Ir *ir, Value a, Value b);
 bool ir_require_float(Ir *ir, Value x);
-bool ir_require_rank(Ir *ir, Value x, int rank, const char *role);
 
 // ir_require_size() for each axis.
 void ir_require_sizes(Ir *ir, const Shape *shape);
@@ -72,9 +67,6 @@ Value ir_add_widened(Ir *ir, NodeSpec spec, const Shape *shape);
 
 // ---- Broadcasting ----
 
-// Whether two different symbolic sizes are taken to be equal; see IrSettings.assumes.
-bool ir_assumes_equal(Ir *ir, Sym a, Sym b);
-
 // x with each size that is assumed to equal that of `shape`, aligned at the last axis, replaced.
 Value ir_adopt_sizes(Ir *ir, Value x, const Shape *shape);
 
@@ -85,9 +77,6 @@ void ir_require_broadcast(Ir *ir, const Shape *from, const Shape *to);
 
 // A CONST node, without adding to the budget for folding.
 Value ir_constant_node(Ir *ir, DType dtype, const Shape *shape, Blob *blob);
-
-// Whether a layout is constant; if so, sets `array`, which has no data, and `offset`.
-bool layout_to_array(const Layout *layout, DType dtype, Array *array, int64_t *offset);
 
 // Where an array's element number `index`, in row-major order, lies from its first.
 int64_t element_offset(const Array *array, int64_t index);

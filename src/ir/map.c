@@ -1,5 +1,6 @@
 // Elementwise nodes.
 #include "ir/internal.h"
+#include "ir/scalar_math.h"
 
 const Program *ir_program(Ir *ir, const Instruction *code, int length) {
     size_t size = (size_t)length * sizeof *code;
@@ -12,7 +13,7 @@ const Program *ir_program(Ir *ir, const Instruction *code, int length) {
     return *place;
 }
 
-// A view of a constant without the axes along which it only repeats; anything else as it is.
+// A view without the axes along which it only repeats; anything else as it is.
 static Value without_repeats(Ir *ir, Value x) {
     Layout layout;
     Value source = view_source(ir->syms, x, &layout);
@@ -107,9 +108,7 @@ static Value apply_checked(Ir *ir, ScalarOp op, const Value *operands, int count
     if (dtype == TALLOW_STRING || !is_in_domain(dtype, info->domain)) {
         return ir_fail(ir, "%s is not defined for %s", info->name, dtype_name(dtype));
     }
-    bool gives_truth =
-        op == SCALAR_IS_NAN || op == SCALAR_EQUAL || op == SCALAR_LESS || op == SCALAR_LESS_EQUAL;
-    return ir_apply(ir, op, gives_truth ? TALLOW_BOOL : dtype, operands, count);
+    return ir_apply(ir, op, scalar_is_test(op) ? TALLOW_BOOL : dtype, operands, count);
 }
 
 Value ir_unary(Ir *ir, ScalarOp op, Value x) {

@@ -55,7 +55,7 @@ Value ir_concat(Ir *ir, const Value *parts, int count, int axis) {
 // ---- Pad ----
 
 static void require_moderate(Ir *ir, Sym amount) {
-    if (sym_is_constant(amount, NULL) || depends_on_elements(amount)) {
+    if (sym_is_constant(amount, NULL) || sym_depends_on_elements(amount)) {
         Sym truth = sym_min(sym_less_equal(ir_int(ir, -SYM_MAX_SIZE), amount),
                             sym_less_equal(amount, ir_int(ir, SYM_MAX_SIZE)));
         ir_require(ir, truth, "a pad is too large", amount, NULL);
@@ -160,7 +160,7 @@ static Shape prepare_indices(Ir *ir, Value x, int axis, const Value *indices, in
 // offset.
 static bool is_one_known_index(Ir *ir, Value index) {
     return index->contents && sym_is(shape_count(ir->syms, &index->shape), 1) &&
-           !depends_on_elements(index->contents[0]);
+           !sym_depends_on_elements(index->contents[0]);
 }
 
 static Value gather_one(Ir *ir, Value x, int axis, Value index) {

@@ -189,7 +189,7 @@ static bool fold_shape(Ir *ir, const Node *draft, Value *outputs) {
     int64_t count = 0;
     (void)sym_is_constant(shape_count(ir->syms, &output->shape), &count);
     for (int i = 0; i < count; i++) {
-        if (depends_on_elements(output->contents[i])) {
+        if (sym_depends_on_elements(output->contents[i])) {
             return false;
         }
     }

@@ -35,9 +35,7 @@ Sym ir_size(Ir *ir, Value x, int64_t axis) {
 }
 
 void ir_append_size(Ir *ir, Shape *shape, Sym size) {
-    if (shape->rank == MAX_RANK) {
-        ir_unsupported(ir, "more than %d axes are not supported", MAX_RANK);
-    } else {
+    if (ir_require_axis_count(ir, shape->rank + 1)) {
         shape->sizes[shape->rank++] = size;
     }
 }

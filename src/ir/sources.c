@@ -28,9 +28,7 @@ Value ir_constant_node(Ir *ir, DType dtype, const Shape *shape, Blob *blob) {
 }
 
 static bool measure_constant(Ir *ir, DType dtype, int rank, const int64_t *sizes, size_t *bytes) {
-    if (rank > MAX_RANK) {
-        ir_unsupported(ir, "more than %d axes are not supported", MAX_RANK);
-    } else if (!array_byte_size(dtype, rank, sizes, bytes)) {
+    if (ir_require_axis_count(ir, rank) && !array_byte_size(dtype, rank, sizes, bytes)) {
         ir_fail(ir, "a constant has a negative size or is too large");
     }
     return !ir->stopped;
@@ -128,17 +126,6 @@ Value ir_random(Ir *ir, const Shape *shape, bool normal, uint64_t seed) {
 
 // ---- Questions ----
 
-bool layout_to_array(const Layout *layout, DType dtype, Array *array, int64_t *offset) {
-    *array = (Array){.dtype = dtype, .rank = layout->shape.rank};
-    for (int axis = 0; axis < array->rank; axis++) {
-        if (!sym_is_constant(layout->strides[axis], &array->strides[axis])) {
-            return false;
-        }
-    }
-    return shape_is_constant(&layout->shape, array->sizes) &&
-           sym_is_constant(layout->offset, offset);
-}
-
 int64_t element_offset(const Array *array, int64_t index) {
     int64_t offset = 0;
     for (int axis = array->rank - 1; axis >= 0; axis--) {
@@ -168,8 +155,8 @@ Blob *ir_constant_layout(Value x, Array *array, int64_t *offset) {
         return x->node->attributes.blob;
     }
     Layout layout = view_layout(x->node);
-    return layout_to_array(&layout, x->dtype, array, offset) ? constant->node->attributes.blob
-                                                             : NULL;
+    *array = (Array){.dtype = x->dtype};
+    return layout_is_constant(&layout, array, offset) ? constant->node->attributes.blob : NULL;
 }
 
 bool ir_constant_array(Value x, Array *array) {

@@ -27,7 +27,7 @@ static bool is_known_to_overrun(Ir *ir, Value x, const Layout *layout) {
     Array view;
     int64_t count = 0;
     int64_t low = 0;
-    if (!layout_to_array(layout, x->dtype, &view, &low) || shape_is_empty(&layout->shape) ||
+    if (!layout_is_constant(layout, &view, &low) || shape_is_empty(&layout->shape) ||
         !sym_is_constant(shape_count(ir->syms, &x->shape), &count)) {
         return false;
     }

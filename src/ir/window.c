@@ -8,11 +8,11 @@
 enum { MAX_WINDOW_NUMBER = 1 << 24 };
 
 // What CONV and POOL nodes have in common.
-typedef struct Geometry {
+typedef struct Sliding {
     Shape shape; // of the output, with the input's channels
     Sym params[2 * MAX_SPATIAL];
     int param_count;
-} Geometry;
+} Sliding;
 
 static void require_window_number(Ir *ir, int64_t number, const char *name) {
     if (number < 1 || number > MAX_WINDOW_NUMBER) {
@@ -56,18 +56,18 @@ static Sym count_windows(Ir *ir, Sym size, const Window *window, const Padding *
 
 // Also copies the window to `kept`, field by field. False after a fault.
 static bool measure(Ir *ir, Value x, const Window *window, const Padding *padding, Window *kept,
-                    Geometry *geometry) {
+                    Sliding *sliding) {
     if (!copy_window(ir, window, kept) || !ir_require_rank(ir, x, window->rank + 2, "the input")) {
         return false;
     }
-    geometry->shape = x->shape;
-    geometry->param_count = 2 * window->rank;
+    sliding->shape = x->shape;
+    sliding->param_count = 2 * window->rank;
     for (int axis = 0; axis < window->rank; axis++) {
         ir_require_size(ir, padding->before[axis], "a pad is negative or too large");
         ir_require_size(ir, padding->after[axis], "a pad is negative or too large");
-        geometry->params[axis] = padding->before[axis];
-        geometry->params[window->rank + axis] = padding->after[axis];
-        Sym *size = &geometry->shape.sizes[1 + axis];
+        sliding->params[axis] = padding->before[axis];
+        sliding->params[window->rank + axis] = padding->after[axis];
+        Sym *size = &sliding->shape.sizes[1 + axis];
         *size = count_windows(ir, *size, window, padding, axis);
     }
     return !ir->stopped;
@@ -84,10 +84,8 @@ static void require_conv_weights(Ir *ir, Value x, Value w, const Window *window,
     }
     ir_require_equal(ir, ir_size(ir, x, -1), sym_mul_int(ir_size(ir, w, -1), groups),
                      "the channels of the input differ from those that the weights take");
-    Sym channels = w->shape.sizes[0];
-    ir_require(ir, sym_equal(sym_mod(channels, ir_int(ir, groups)), ir_int(ir, 0)),
-               "the output channels are not a multiple of the groups", channels,
-               ir_int(ir, groups));
+    ir_require_multiple(ir, w->shape.sizes[0], ir_int(ir, groups),
+                        "the output channels are not a multiple of the groups");
 }
 
 // `terms` is NULL unless the product is of 8-bit operands.
@@ -96,22 +94,22 @@ static Value add_conv(Ir *ir, Value x, Value w, Value bias, const Window *window
     Attributes attributes;
     attributes_clear(&attributes);
     attributes.product.groups = groups;
-    Geometry geometry;
+    Sliding sliding;
     if (HALTS(ir, x, w, bias) || (!terms && !ir_require_same_type(ir, x, w)) ||
         !ir_require_same_type(ir, x, bias) ||
-        !measure(ir, x, window, padding, &attributes.product.window, &geometry)) {
+        !measure(ir, x, window, padding, &attributes.product.window, &sliding)) {
         return ir->poison;
     }
     require_conv_weights(ir, x, w, window, groups);
     Sym channels = ir_size(ir, w, 0);
     ir_require_shape(ir, bias, &(Shape){1, {channels}}, "the bias");
-    geometry.shape.sizes[window->rank + 1] = channels;
+    sliding.shape.sizes[window->rank + 1] = channels;
     const Value inputs[EPILOGUE_END] = {x, w, [EPILOGUE_BIAS] = bias};
-    NodeSpec spec = {PRIMITIVE_CONV,       inputs,
-                     EPILOGUE_END,         geometry.params,
-                     geometry.param_count, .attributes = &attributes};
-    return terms ? ir_add_integer_product(ir, spec, &geometry.shape, terms)
-                 : ir_add_widened(ir, spec, &geometry.shape);
+    NodeSpec spec = {PRIMITIVE_CONV,      inputs,
+                     EPILOGUE_END,        sliding.params,
+                     sliding.param_count, .attributes = &attributes};
+    return terms ? ir_add_integer_product(ir, spec, &sliding.shape, terms)
+                 : ir_add_widened(ir, spec, &sliding.shape);
 }
 
 Value ir_conv(Ir *ir, Value x, Value w, Value bias, const Window *window, const Padding *padding,
@@ -129,14 +127,14 @@ static ValuePair add_pool(Ir *ir, Value x, PoolKind kind, const Window *window,
     Attributes attributes;
     attributes_clear(&attributes);
     attributes.pool.kind = kind;
-    Geometry geometry;
-    if (HALTS(ir, x) || !measure(ir, x, window, padding, &attributes.pool.window, &geometry)) {
+    Sliding sliding;
+    if (HALTS(ir, x) || !measure(ir, x, window, padding, &attributes.pool.window, &sliding)) {
         return (ValuePair){ir->poison, ir->poison};
     }
     Value wide = ir_widen(ir, x);
-    const OutputType types[] = {{wide->dtype, geometry.shape}, {TALLOW_INT64, geometry.shape}};
-    NodeSpec spec = {PRIMITIVE_POOL, &wide,      1, geometry.params, geometry.param_count, types,
-                     output_count,   &attributes};
+    const OutputType types[] = {{wide->dtype, sliding.shape}, {TALLOW_INT64, sliding.shape}};
+    NodeSpec spec = {PRIMITIVE_POOL, &wide,        1,          sliding.params, sliding.param_count,
+                     types,          output_count, &attributes};
     Value outputs[COUNT_OF(types)] = {0};
     ir_add_node(ir, &spec, outputs);
     return (ValuePair){ir_cast(ir, outputs[0], x->dtype), outputs[1]};
@@ -149,13 +147,13 @@ Value ir_byte_pool(Ir *ir, Value x, PoolKind kind, const Window *window, const P
     attributes.pool.kind = kind;
     attributes.pool.from = from;
     attributes.pool.to = to;
-    Geometry geometry;
-    if (HALTS(ir, x) || !measure(ir, x, window, padding, &attributes.pool.window, &geometry)) {
+    Sliding sliding;
+    if (HALTS(ir, x) || !measure(ir, x, window, padding, &attributes.pool.window, &sliding)) {
         return ir->poison;
     }
-    NodeSpec spec = {PRIMITIVE_BYTE_POOL,      &x, 1, geometry.params, geometry.param_count,
+    NodeSpec spec = {PRIMITIVE_BYTE_POOL,      &x, 1, sliding.params, sliding.param_count,
                      .attributes = &attributes};
-    return ir_add_single(ir, spec, TALLOW_UINT8, &geometry.shape);
+    return ir_add_single(ir, spec, TALLOW_UINT8, &sliding.shape);
 }
 
 Value ir_pool(Ir *ir, Value x, PoolKind kind, const Window *window, const Padding *padding) {

@@ -41,6 +41,15 @@ const char *string_attribute(const Lowering *l, const char *name) {
     return attribute_or_default(l, name).string;
 }
 
+int bounded_attribute(Lowering *l, const char *name, int least, int most) {
+    int64_t value = int_attribute(l, name);
+    if (value < least || value > most) {
+        ir_fail(l->ir, "%s is %" PRId64 "; expected %d to %d", name, value, least, most);
+        return least;
+    }
+    return (int)value;
+}
+
 void refuse_attribute(Lowering *l, const char *name) {
     const OnnxAttribute *given = find_attribute(l, name);
     if (given && (given->integer != 0 || given->number != 0)) {

@@ -50,6 +50,9 @@ static inline void output(Lowering *l, int index, Value value) {
 Value wide_input(Lowering *l, int index);
 void narrow_output(Lowering *l, int index, Value value);
 
+// A wide_input() for a formula that needs floats: an integer is cast to float64.
+Value real_input(Lowering *l, int index);
+
 // An input of one element, as a scalar. NULL if it is absent.
 Value scalar_input(Lowering *l, int index);
 
@@ -83,6 +86,9 @@ int64_t int_attribute(const Lowering *l, const char *name);
 float float_attribute(const Lowering *l, const char *name);
 const char *string_attribute(const Lowering *l, const char *name);
 
+// An int_attribute() from `least` to `most`. Any other value is a fault, and gives `least`.
+int bounded_attribute(Lowering *l, const char *name, int least, int most);
+
 // The place of a string attribute's value in `choices`, which ends with NULL. The first choice
 // stands in if the opset lacks the attribute. Any other value is a fault, and gives 0.
 int choice_attribute(Lowering *l, const char *name, const char *const *choices);
@@ -110,8 +116,9 @@ Integers integers_attribute(Lowering *l, const char *name);
 // What older opsets give as an attribute and newer ones as an input.
 Integers integers_operand(Lowering *l, const char *attribute, int index);
 
-// Whether the list has `count` items. If not, that is a fault.
-bool expect_count(Lowering *l, Integers list, int count, const char *what);
+// Whether a list has `count` items. If not, that is a fault.
+bool expect_entries(Ir *ir, int64_t found, int64_t count, const char *name);
+bool expect_count(Lowering *l, Integers list, int count, const char *name);
 
 typedef struct Axes {
     int count;
@@ -153,11 +160,18 @@ bool is_number(Value x, double number);
 
 Value filled(Ir *ir, DType dtype, const Shape *shape, double value);
 
+// A size as a scalar: in the type of x, and in float64.
+Value size_like(Ir *ir, Value x, Sym size);
+Value real_size(Ir *ir, Sym size);
+
 // Removes axes of size 1.
 Value drop_axes(Ir *ir, Value x, AxisSet axes);
 
 // Makes axes `first` up to, not including, `end` into one, which has size 1 if there are none.
 Value merge_axes(Ir *ir, Value x, int first, int end);
+
+// x as a vector.
+Value flattened(Ir *ir, Value x);
 
 // x with axes of size 1 after its own, up to `rank` in all.
 Value append_axes(Ir *ir, Value x, int rank);
@@ -180,6 +194,7 @@ void require_broadcast(Ir *ir, Value x, const Shape *shape);
 // Arithmetic with a number, which takes x's type.
 Value plus(Ir *ir, Value x, double term);
 Value times(Ir *ir, Value x, double factor);
+Value affine(Ir *ir, Value x, double alpha, double beta); // alpha * x + beta
 Value at_least(Ir *ir, Value x, double low);
 Value at_most(Ir *ir, Value x, double high);
 Value is_less(Ir *ir, Value a, Value b);

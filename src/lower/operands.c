@@ -1,4 +1,6 @@
 // Reading a node's inputs as scalars, lists, axes and shapes.
+#include <inttypes.h>
+
 #include "ir/layout.h"
 #include "lower/lowering.h"
 
@@ -9,6 +11,11 @@ static const char *input_name(const Lowering *l, int index) {
 Value wide_input(Lowering *l, int index) {
     Value x = input(l, index);
     return x && dtype_is_float(x->dtype) ? ir_cast(l->ir, x, dtype_widened(x->dtype)) : x;
+}
+
+Value real_input(Lowering *l, int index) {
+    Value x = wide_input(l, index);
+    return dtype_is_float(x->dtype) ? x : ir_cast(l->ir, x, TALLOW_FLOAT64);
 }
 
 void narrow_output(Lowering *l, int index, Value value) {
@@ -75,18 +82,20 @@ Integers integers_operand(Lowering *l, const char *attribute, int index) {
     return input(l, index) ? integers_of(l, input(l, index)) : integers_attribute(l, attribute);
 }
 
-bool expect_count(Lowering *l, Integers list, int count, const char *what) {
-    if (list.count != count) {
-        ir_fail(l->ir, "%s has %d elements; expected %d", what, list.count, count);
+bool expect_entries(Ir *ir, int64_t found, int64_t count, const char *name) {
+    if (found != count) {
+        ir_fail(ir, "%s has %" PRId64 " elements; expected %" PRId64, name, found, count);
     }
-    return !l->ir->stopped;
+    return !ir->stopped;
+}
+
+bool expect_count(Lowering *l, Integers list, int count, const char *name) {
+    return expect_entries(l->ir, list.count, count, name);
 }
 
 Axes decide_axes(Lowering *l, Integers list, int rank) {
     Axes axes = {0};
-    if (rank > MAX_RANK) {
-        ir_unsupported(l->ir, "more than %d axes are not supported", MAX_RANK);
-    }
+    ir_require_axis_count(l->ir, rank);
     for (int i = 0; i < list.count && !l->ir->stopped; i++) {
         int axis = ir_axis(l->ir, ir_decide(l->ir, list.items[i]), rank);
         if (axes.set & (1U << axis)) {

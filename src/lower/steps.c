@@ -124,8 +124,8 @@ Value positions_along(Ir *ir, const Shape *shape, int axis) {
 }
 
 Value along_channels(Ir *ir, Value vector, Value x, const char *name) {
-    if (vector->shape.rank != 1) {
-        return ir_fail(ir, "%s has rank %d; expected 1", name, vector->shape.rank);
+    if (!ir_require_rank(ir, vector, 1, name)) {
+        return ir->poison;
     }
     Sym channels = x->shape.rank == 1 ? ir_int(ir, 1) : ir_size(ir, x, 1);
     ir_require_equal(ir, channels, ir_size(ir, vector, 0),
@@ -172,4 +172,20 @@ Value raised(Ir *ir, Value x, double exponent) {
         return ir_mul(ir, ir_mul(ir, x, x), x);
     }
     return ir_binary(ir, SCALAR_POW, x, ir_scalar_like(ir, x, exponent));
+}
+
+Value affine(Ir *ir, Value x, double alpha, double beta) {
+    return plus(ir, times(ir, x, alpha), beta);
+}
+
+Value size_like(Ir *ir, Value x, Sym size) {
+    return ir_cast(ir, ir_dim(ir, TALLOW_INT64, size), x->dtype);
+}
+
+Value real_size(Ir *ir, Sym size) {
+    return ir_cast(ir, ir_dim(ir, TALLOW_INT64, size), TALLOW_FLOAT64);
+}
+
+Value flattened(Ir *ir, Value x) {
+    return merge_axes(ir, x, 0, x->shape.rank);
 }

@@ -80,6 +80,16 @@ int sym_complexity(Sym a);
 // Whether any symbol of this kind occurs in `a`.
 bool sym_depends_on(Sym a, SymbolKind kind);
 
+// Whether `a` depends on an element of some value, and so may be any int64.
+static inline bool sym_depends_on_elements(Sym a) {
+    return sym_depends_on(a, SYMBOL_INPUT_ELEMENT) || sym_depends_on(a, SYMBOL_DATA_ELEMENT);
+}
+
+// Whether `a` is known only part-way through a run.
+static inline bool sym_depends_on_run(Sym a) {
+    return sym_depends_on(a, SYMBOL_DATA_SIZE) || sym_depends_on(a, SYMBOL_DATA_ELEMENT);
+}
+
 // The greatest id of a symbol that occurs in `a`, or -1.
 int sym_newest_symbol(Sym a);
 

@@ -3,10 +3,6 @@
 
 #include "lower/ops/families.h"
 
-Value affine(Ir *ir, Value x, double alpha, double beta) {
-    return plus(ir, times(ir, x, alpha), beta);
-}
-
 // x < 0 ? alpha * (exp(x) - 1) : x
 Value elu(Ir *ir, Value x, double alpha) {
     Value negative = times(ir, ir_unary(ir, SCALAR_EXPM1, x), alpha);
@@ -106,8 +102,7 @@ static void lower_mish(Lowering *l) {
 // x < -lambd ? x + bias : x > lambd ? x - bias : 0
 static void lower_shrink(Lowering *l) {
     Ir *ir = l->ir;
-    Value x = wide_input(l, 0);
-    x = dtype_is_float(x->dtype) ? x : ir_cast(ir, x, TALLOW_FLOAT64);
+    Value x = real_input(l, 0);
     double bias = float_attribute(l, "bias");
     double bound = float_attribute(l, "lambd");
     Value is_low = is_less(ir, x, ir_scalar_like(ir, x, -bound));

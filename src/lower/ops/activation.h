@@ -3,7 +3,6 @@
 
 #include "lower/lowering.h"
 
-Value affine(Ir *ir, Value x, double alpha, double beta);
 Value elu(Ir *ir, Value x, double alpha);
 Value hard_sigmoid(Ir *ir, Value x, double alpha, double beta);
 Value leaky_relu(Ir *ir, Value x, double alpha);

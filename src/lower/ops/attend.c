@@ -3,30 +3,18 @@
 #include <inttypes.h>
 #include <math.h>
 
-static bool require_rank(Ir *ir, Value x, int rank, const char *name) {
-    if (is_poison(x)) {
-        return false;
-    }
-    if (x->shape.rank != rank) {
-        ir_fail(ir, "%s has rank %d; expected %d", name, x->shape.rank, rank);
-    }
-    return !ir->stopped;
-}
-
 Value split_heads(Ir *ir, Value x, int64_t heads, const char *name) {
     if (heads < 1 || heads > INT32_MAX) {
         ir_fail(ir, "%s is to have %" PRId64 " heads; expected 1 to %d", name, heads, INT32_MAX);
     }
-    if (!require_rank(ir, x, HEADS_RANK - 1, name)) {
+    if (!ir_require_rank(ir, x, HEADS_RANK - 1, name)) {
         return ir->poison;
     }
-    Sym width = ir_size(ir, x, -1);
     Sym count = ir_int(ir, heads);
-    ir_require(ir, sym_equal(sym_mod(width, count), ir_int(ir, 0)),
-               text_format(ir->arena, "the width of %s is no multiple of its head count", name),
-               width, count);
-    x = ir_reshape(ir, x,
-                   SHAPE(x->shape.sizes[0], x->shape.sizes[1], count, sym_div(width, count)));
+    Sym size = ir_require_multiple(
+        ir, ir_size(ir, x, -1), count,
+        text_format(ir->arena, "the width of %s is no multiple of its head count", name));
+    x = ir_reshape(ir, x, SHAPE(x->shape.sizes[0], x->shape.sizes[1], count, size));
     return ir_move_axis(ir, x, HEADS_LENGTH, HEADS_COUNT);
 }
 
@@ -72,14 +60,13 @@ Value penalized(Ir *ir, Value bias, Value allowed, DType dtype, double penalty) 
 // ---- Attention ----
 
 Value over_root_of(Ir *ir, Value x, Sym size) {
-    return ir_div(ir, x,
-                  ir_unary(ir, SCALAR_SQRT, ir_cast(ir, ir_dim(ir, TALLOW_INT64, size), x->dtype)));
+    return ir_div(ir, x, ir_unary(ir, SCALAR_SQRT, size_like(ir, x, size)));
 }
 
 static bool require_heads(Ir *ir, const Attention *a) {
-    if (!require_rank(ir, a->q, HEADS_RANK, "the query") ||
-        !require_rank(ir, a->k, HEADS_RANK, "the key") ||
-        !require_rank(ir, a->v, HEADS_RANK, "the value")) {
+    if (!ir_require_rank(ir, a->q, HEADS_RANK, "the query") ||
+        !ir_require_rank(ir, a->k, HEADS_RANK, "the key") ||
+        !ir_require_rank(ir, a->v, HEADS_RANK, "the value")) {
         return false;
     }
     const Sym *q = a->q->shape.sizes;
@@ -94,9 +81,8 @@ static bool require_heads(Ir *ir, const Attention *a) {
     ir_require_equal(ir, q[HEADS_SIZE], k[HEADS_SIZE],
                      "the head sizes of the query and key differ");
     if (q[HEADS_COUNT] != k[HEADS_COUNT]) {
-        ir_require(ir, sym_equal(sym_mod(q[HEADS_COUNT], k[HEADS_COUNT]), ir_int(ir, 0)),
-                   "the query's head count is no multiple of the key's", q[HEADS_COUNT],
-                   k[HEADS_COUNT]);
+        ir_require_multiple(ir, q[HEADS_COUNT], k[HEADS_COUNT],
+                            "the query's head count is no multiple of the key's");
     }
     if (a->bias) {
         require_broadcast(ir, a->bias,
@@ -187,7 +173,7 @@ Value attend(Ir *ir, const Attention *attention) {
 // ---- Rotary embedding ----
 
 static Value angles_for_heads(Ir *ir, Value angles, Value x, Sym pairs, const char *name) {
-    if (!require_rank(ir, angles, HEADS_RANK - 1, name)) {
+    if (!ir_require_rank(ir, angles, HEADS_RANK - 1, name)) {
         return ir->poison;
     }
     ir_require_equal(ir, ir_size(ir, angles, -1), pairs,
@@ -198,7 +184,7 @@ static Value angles_for_heads(Ir *ir, Value angles, Value x, Sym pairs, const ch
 }
 
 Value rotate_heads(Ir *ir, Value x, Value cosines, Value sines, bool interleaved) {
-    if (!require_rank(ir, x, HEADS_RANK, "the input")) {
+    if (!ir_require_rank(ir, x, HEADS_RANK, "the input")) {
         return ir->poison;
     }
     Sym size = x->shape.sizes[HEADS_SIZE];

@@ -85,11 +85,7 @@ static Value attention_bias(Lowering *l, Value q, Sym keys) {
 
 static void lower_attention(Lowering *l) {
     Ir *ir = l->ir;
-    int64_t stage = int_attribute(l, "qk_matmul_output_mode");
-    if (stage < 0 || stage >= SCORES_STAGE_COUNT) {
-        ir_fail(ir, "qk_matmul_output_mode is %" PRId64 "; expected 0 to 3", stage);
-        return;
-    }
+    int stage = bounded_attribute(l, "qk_matmul_output_mode", 0, SCORES_STAGE_COUNT - 1);
     if (!input(l, PAST_KEY) != !input(l, PAST_VALUE)) {
         ir_fail(ir, "past_key and past_value must be given together");
     } else if (input(l, PAST_KEY) && input(l, KEY_LENGTHS)) {

@@ -182,7 +182,7 @@ static Selection read_selection(Lowering *l) {
     Ir *ir = l->ir;
     Value data = input(l, DATA);
     int axis = ir_axis(ir, int_attribute(l, "gather_axis"), data->shape.rank);
-    Value indices = merge_axes(ir, input(l, INDICES), 0, input(l, INDICES)->shape.rank);
+    Value indices = flattened(ir, input(l, INDICES));
     indices = ir_cast(ir, indices, TALLOW_INT64);
     Value size = ir_dim(ir, TALLOW_INT64, ir_size(ir, data, axis));
     Value zero = ir_scalar_int(ir, TALLOW_INT64, 0);

@@ -3,7 +3,6 @@
 // Along an axis, input i and tap k add to place i * stride + k * dilation. The places with one
 // remainder by the stride, a phase, see evenly spaced taps, and so are a plain convolution of the
 // input with those taps reversed. The phases are then interleaved, and the padding cut off.
-#include <inttypes.h>
 
 #include "lower/ops/families.h"
 #include "lower/ops/window.h"
@@ -118,7 +117,7 @@ static Value convolve_together(const Transposed *t) {
     Sym width = ir_size(ir, t->w, OUTPUT_AXIS);
     Value bias = ir_reshape(ir, t->bias, SHAPE(groups, ir_int(ir, 1), width));
     bias = ir_expand(ir, bias, SHAPE(groups, ir_int(ir, t->phase_count), width));
-    return convolve(t, &all, merge_axes(ir, bias, 0, bias->shape.rank));
+    return convolve(t, &all, flattened(ir, bias));
 }
 
 // From [batch, places..., (groups, remainders..., out / groups)] to [batch, spatial..., out].
@@ -149,9 +148,8 @@ static Value grouped_weights(Lowering *l, int64_t groups) {
     Sym in = ir_require_equal(ir, ir_size(ir, input(l, 0), 1), ir_size(ir, w, 0),
                               "the channel counts of the input and the weights differ");
     Sym count = ir_int(ir, groups);
-    ir_require(ir, sym_equal(sym_mod(in, count), ir_int(ir, 0)),
-               "the channel count is not a multiple of group", in, count);
-    Shape shape = *SHAPE(count, sym_div(in, count));
+    Sym each = ir_require_multiple(ir, in, count, "the channel count is not a multiple of group");
+    Shape shape = *SHAPE(count, each);
     for (int axis = 1; axis < w->shape.rank; axis++) {
         ir_append_size(ir, &shape, w->shape.sizes[axis]);
     }
@@ -160,10 +158,8 @@ static Value grouped_weights(Lowering *l, int64_t groups) {
 
 static bool prepare(Lowering *l, Transposed *t) {
     Ir *ir = l->ir;
-    *t = (Transposed){.ir = ir, .groups = int_attribute(l, "group"), .phase_count = 1};
-    if (t->groups < 1) {
-        ir_fail(ir, "group is %" PRId64 "; expected 1 or more", t->groups);
-    }
+    *t = (Transposed){
+        .ir = ir, .groups = bounded_attribute(l, "group", 1, INT32_MAX), .phase_count = 1};
     if (!read_window(l, &t->window)) {
         return false;
     }

@@ -56,9 +56,10 @@ static Labels parse_labels(Ir *ir, const char **text, LabelSet ellipsis) {
     bool has_ellipsis = false;
     for (; **text && !strchr(",-", **text) && !ir->stopped; ++*text) {
         const char *letter = strchr(LETTERS, **text);
-        if (labels.count > MAX_RANK) {
-            ir_unsupported(ir, "more than %d axes are not supported", MAX_RANK);
-        } else if (letter) {
+        if (!ir_require_axis_count(ir, labels.count)) {
+            break;
+        }
+        if (letter) {
             add_label(&labels, FIRST_LETTER + (int)(letter - LETTERS));
         } else if (strncmp(*text, "...", 3) == 0 && !has_ellipsis) {
             has_ellipsis = true;

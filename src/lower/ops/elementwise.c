@@ -1,4 +1,4 @@
-// Arithmetic, comparisons, logic and casts.
+// Arithmetic, comparisons and logic.
 #include <math.h>
 
 #include "lower/ops/families.h"

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "lower/ops/interpolate.h"
-
 // The basis of a factor up to this is small enough to be folded into a constant.
 enum { MAX_RADIX = 64 };
 
@@ -145,7 +143,7 @@ static Value transform_by_convolution(Lowering *l, Value x) {
     x = product(ir, transform_by_factors(ir, x, factors, CONVOLUTION_FACTORS), filter);
     x = conjugate(ir, transform_by_factors(ir, conjugate(ir, x), factors, CONVOLUTION_FACTORS));
     x = product(ir, ir_narrow(ir, x, SIGNAL_TIME, zero, length), weights);
-    return ir_div(ir, x, ir_cast(ir, real_size(ir, padded), x->dtype));
+    return ir_div(ir, x, size_like(ir, x, padded));
 }
 
 Value fourier_transform(Lowering *l, Value x) {
@@ -158,6 +156,6 @@ Value fourier_transform(Lowering *l, Value x) {
 
 Value inverse_fourier_transform(Lowering *l, Value x) {
     Ir *ir = l->ir;
-    Value length = ir_cast(ir, real_size(ir, ir_size(ir, x, SIGNAL_TIME)), x->dtype);
+    Value length = size_like(ir, x, ir_size(ir, x, SIGNAL_TIME));
     return ir_div(ir, conjugate(ir, fourier_transform(l, conjugate(ir, x))), length);
 }

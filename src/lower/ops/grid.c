@@ -1,6 +1,5 @@
 // Grids of sampling points: making one, and reading an image at one.
 #include "ir/layout.h"
-#include "lower/ops/activation.h"
 #include "lower/ops/families.h"
 #include "lower/ops/taps.h"
 #include "lower/ops/window.h"
@@ -60,7 +59,7 @@ static Sampling read_sampling(Lowering *l) {
 static void lower_grid_sample(Lowering *l) {
     enum { IMAGES, GRID };
     Ir *ir = l->ir;
-    Value x = wide_input(l, IMAGES);
+    Value x = real_input(l, IMAGES);
     int rank = x->shape.rank;
     if (!expect_rank(l, IMAGES, FIRST_SPATIAL + 1, MAX_RANK) || !expect_rank(l, GRID, rank, rank)) {
         return;
@@ -80,7 +79,6 @@ static void lower_grid_sample(Lowering *l) {
         taps = taps_product(ir, taps, axis_taps(ir, coordinates, size, &how), size);
     }
     shape.sizes[rank - 1] = x->shape.sizes[1];
-    x = dtype_is_float(x->dtype) ? x : ir_cast(ir, x, TALLOW_FLOAT64);
     Value y = sum_taps(ir, pixel_table(ir, x), taps);
     narrow_output(l, 0, channels_first(ir, ir_reshape(ir, y, &shape)));
 }

@@ -188,8 +188,7 @@ static void lower_if(Lowering *l) {
         inline_taken_branch(l, condition);
         return;
     }
-    if (truth && !sym_depends_on(truth, SYMBOL_DATA_SIZE) &&
-        !sym_depends_on(truth, SYMBOL_DATA_ELEMENT)) {
+    if (truth && !sym_depends_on_run(truth)) {
         l->scope->driver->result->prefers_example = true;
     }
     const Lowered before = *l->scope->driver->result;

@@ -138,10 +138,6 @@ static void lower_one_hot(Lowering *l) {
     output(l, 0, ir_select(ir, ir_binary(ir, SCALAR_EQUAL, index, classes), on, off));
 }
 
-static Value flattened(Ir *ir, Value x) {
-    return merge_axes(ir, x, 0, x->shape.rank);
-}
-
 static void lower_non_zero(Lowering *l) {
     Ir *ir = l->ir;
     Value x = input(l, 0);

@@ -1,15 +1,9 @@
 #include "lower/ops/interpolate.h"
 
-#include "lower/ops/activation.h"
-
 static const double HALF = 0.5;
 
 static Value real(Ir *ir, Value x) {
     return ir_cast(ir, x, TALLOW_FLOAT64);
-}
-
-Value real_size(Ir *ir, Sym size) {
-    return real(ir, ir_dim(ir, TALLOW_INT64, size));
 }
 
 static Value unscaled(Ir *ir, Value length, const AxisResize *resize) {
@@ -63,10 +57,6 @@ static Value rounded(Ir *ir, Value position, const AxisResize *resize, Rounding 
         return ir_select(ir, is_less(ir, resize->numerator, resize->denominator),
                          ir_unary(ir, SCALAR_CEIL, position), ir_unary(ir, SCALAR_FLOOR, position));
     }
-}
-
-Value size_like(Ir *ir, Value x, Sym size) {
-    return ir_cast(ir, ir_dim(ir, TALLOW_INT64, size), x->dtype);
 }
 
 Value clamped_to(Ir *ir, Value x, Sym size) {

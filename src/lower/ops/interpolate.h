@@ -44,12 +44,6 @@ typedef struct AxisResize {
     Value crop_end;
 } AxisResize;
 
-// A size as a float64 scalar.
-Value real_size(Ir *ir, Sym size);
-
-// A size in the type of x.
-Value size_like(Ir *ir, Value x, Sym size);
-
 // x, kept from 0 to size - 1.
 Value clamped_to(Ir *ir, Value x, Sym size);
 

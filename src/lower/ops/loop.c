@@ -150,8 +150,7 @@ static OutputType result_type(Lowering *l, const Loop *loop, int index) {
         ir_fail(l->ir, "a scan output is a %s; expected a tensor",
                 value_kind_text(l->ir->arena, result));
     }
-    if (first + result->shape.rank > MAX_RANK) {
-        ir_unsupported(l->ir, "more than %d axes are not supported", MAX_RANK);
+    if (!ir_require_axis_count(l->ir, first + result->shape.rank)) {
         return type;
     }
     type.shape.rank = first + result->shape.rank;

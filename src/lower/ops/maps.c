@@ -56,9 +56,7 @@ static ValuePair entries_of_input(Lowering *l) {
 
 // One row with the value of each wanted key, or zero.
 static Value look_up(Ir *ir, ValuePair entries, Value wanted) {
-    Sym before = ir_int(ir, 0);
-    Sym after = ir_int(ir, 1);
-    Value padded = ir_pad(ir, entries.second, &before, &after, PAD_CONSTANT, NULL);
+    Value padded = pad_axis(ir, entries.second, 0, ir_int(ir, 0), ir_int(ir, 1), 0);
     Value places = find_keys(ir, entries.first, wanted);
     return ir_unsqueeze(ir, ir_gather(ir, padded, 0, &places, 1), 0);
 }

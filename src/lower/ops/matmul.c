@@ -44,7 +44,7 @@ static void lower_gemm(Lowering *l) {
     Value c = beta == 0 ? NULL : wide_input(l, 2);
     bool scales = alpha != 1 || (c && beta != 1);
     if (c && !scales && is_bias(ir, c, a, b)) {
-        narrow_output(l, 0, multiply(ir, a, b, merge_axes(ir, c, 0, c->shape.rank)));
+        narrow_output(l, 0, multiply(ir, a, b, flattened(ir, c)));
         return;
     }
     DType dtype = scales && !dtype_is_float(a->dtype) ? TALLOW_FLOAT64 : a->dtype;

@@ -98,12 +98,8 @@ static void refuse_options(Lowering *l) {
 // Without a key, the query holds the heads of all three.
 static Attention read_heads(Lowering *l) {
     Ir *ir = l->ir;
-    int64_t heads = int_attribute(l, "num_heads");
-    int64_t groups = int_attribute(l, "kv_num_heads");
-    if (heads < 1 || heads > INT32_MAX || groups < 1 || groups > heads) {
-        ir_fail(ir, "kv_num_heads must be from 1 to num_heads");
-        return (Attention){.q = ir->poison, .k = ir->poison, .v = ir->poison};
-    }
+    int heads = bounded_attribute(l, "num_heads", 1, INT32_MAX);
+    int64_t groups = bounded_attribute(l, "kv_num_heads", 1, heads);
     if (input(l, GROUP_KEY)) {
         return (Attention){.q = split_heads(ir, input(l, GROUP_QUERY), heads, "query"),
                            .k = split_heads(ir, input(l, GROUP_KEY), groups, "key"),
@@ -240,18 +236,16 @@ static Value score_bias(Lowering *l, const Progress *progress, Sym step) {
 // A sink only adds to the softmax's denominator: it is one more key, of zeros, whose value is zero.
 static void add_sink(Lowering *l, Attention *attention) {
     Ir *ir = l->ir;
-    Sym zero = ir_int(ir, 0);
-    const Sym none[HEADS_RANK] = {zero, zero, zero, zero};
-    const Sym one_more[HEADS_RANK] = {zero, zero, ir_int(ir, 1), zero};
+    Sym one = ir_int(ir, 1);
     Shape shape = attention->q->shape;
     shape.sizes[HEADS_SIZE] = ir_size(ir, attention->k, HEADS_LENGTH);
     Value others = ir_expand(ir, attention->bias, &shape);
     Value sinks = input(l, GROUP_SINKS);
     sinks = sinks ? append_axes(ir, sinks, HEADS_RANK - 1) : ir_scalar_like(ir, others, 0);
-    shape.sizes[HEADS_SIZE] = ir_int(ir, 1);
+    shape.sizes[HEADS_SIZE] = one;
     attention->bias = ir_concat(ir, (Value[]){others, ir_expand(ir, sinks, &shape)}, 2, -1);
-    attention->k = ir_pad(ir, attention->k, none, one_more, PAD_CONSTANT, NULL);
-    attention->v = ir_pad(ir, attention->v, none, one_more, PAD_CONSTANT, NULL);
+    attention->k = pad_axis(ir, attention->k, HEADS_LENGTH, ir_int(ir, 0), one, 0);
+    attention->v = pad_axis(ir, attention->v, HEADS_LENGTH, ir_int(ir, 0), one, 0);
 }
 
 static void lower_group_query_attention(Lowering *l) {

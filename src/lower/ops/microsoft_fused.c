@@ -1,4 +1,4 @@
-// The activations, normalizations and products that ONNX Runtime's optimizers fuse.
+// The activations, embeddings and products that ONNX Runtime's optimizers fuse.
 #include <string.h>
 
 #include "lower/ops/activation.h"
@@ -23,57 +23,7 @@ static void lower_quick_gelu(Lowering *l) {
     lower_as(l, "Swish");
 }
 
-// ---- Normalizations ----
-
-enum { UNCENTERED, CENTERED };
-
-// 1 / sqrt(mean(d * d) + epsilon)
-static Value inverse_deviation(Lowering *l, Value d, AxisSet axes) {
-    Ir *ir = l->ir;
-    Value square = ir_reduce(ir, raised(ir, d, 2), REDUCE_MEAN, axes);
-    Value deviation = ir_unary(ir, SCALAR_SQRT, plus(ir, square, float_attribute(l, "epsilon")));
-    return ir_div(ir, ir_scalar_like(ir, d, 1), deviation);
-}
-
-static void lower_simplified_norm(Lowering *l) {
-    lower_as(l, "RMSNormalization");
-    if (wants_output(l, 1)) {
-        int rank = input(l, 0)->shape.rank;
-        AxisSet axes = axis_range(axis_attribute(l, rank), rank).set;
-        DType stash = dtype_attribute(l, "stash_type", TALLOW_FLOAT32);
-        output(l, 1, ir_cast(l->ir, inverse_deviation(l, wide_input(l, 0), axes), stash));
-    }
-}
-
-static void lower_skip_norm(Lowering *l) {
-    enum { X, SKIP, GAMMA, BETA };
-    enum { Y, MEAN, INVERSE_DEVIATION, SUM };
-    Ir *ir = l->ir;
-    if (!expect_rank(l, X, 1, MAX_RANK)) {
-        return;
-    }
-    bool centered = l->variant == CENTERED;
-    Value x = wide_input(l, X);
-    Value bias = wide_input(l, centered ? BETA + 1 : BETA);
-    if (bias) {
-        require_broadcast(ir, bias, &x->shape);
-        x = ir_add(ir, x, bias);
-    }
-    require_broadcast(ir, input(l, SKIP), &x->shape);
-    Value sum = ir_add(ir, x, wide_input(l, SKIP));
-    AxisSet axes = 1U << (input(l, X)->shape.rank - 1);
-    narrow_output(l, Y,
-                  ir_norm(ir, sum, axes, centered, float_attribute(l, "epsilon"),
-                          wide_input(l, GAMMA), centered ? wide_input(l, BETA) : NULL));
-    narrow_output(l, SUM, sum);
-    if (wants_output(l, MEAN) || wants_output(l, INVERSE_DEVIATION)) {
-        Value mean = ir_reduce(ir, sum, REDUCE_MEAN, axes);
-        mean = centered ? mean : filled(ir, sum->dtype, &mean->shape, 0);
-        Value inverse = inverse_deviation(l, ir_sub(ir, sum, mean), axes);
-        output(l, MEAN, ir_cast(ir, mean, TALLOW_FLOAT32));
-        output(l, INVERSE_DEVIATION, ir_cast(ir, inverse, TALLOW_FLOAT32));
-    }
-}
+// ---- Embeddings ----
 
 static Value embedded(Lowering *l, int table, Value indices) {
     expect_rank(l, table, 2, 2);
@@ -175,7 +125,6 @@ static void lower_fused_matmul(Lowering *l) {
 }
 
 const Operator MICROSOFT_FUSED_OPERATORS[] = {
-    {"SimplifiedLayerNormalization", lower_simplified_norm, 0},
     {MICROSOFT("BiasGelu"), lower_gelu, SCALAR_GELU},
     {MICROSOFT("EmbedLayerNormalization"), lower_embed_norm, 0},
     {MICROSOFT("FastGelu"), lower_gelu, SCALAR_GELU_TANH},
@@ -184,7 +133,5 @@ const Operator MICROSOFT_FUSED_OPERATORS[] = {
     {MICROSOFT("FusedMatMul"), lower_fused_matmul, 0},
     {MICROSOFT("Gelu"), lower_gelu, SCALAR_GELU},
     {MICROSOFT("QuickGelu"), lower_quick_gelu, 0},
-    {MICROSOFT("SkipLayerNormalization"), lower_skip_norm, CENTERED},
-    {MICROSOFT("SkipSimplifiedLayerNormalization"), lower_skip_norm, UNCENTERED},
     {0},
 };

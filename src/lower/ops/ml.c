@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "ir/layout.h"
-#include "lower/ops/activation.h"
 
 Value rows_input(Lowering *l, int index) {
     expect_rank(l, index, 1, 2);
@@ -17,7 +16,7 @@ Value first_list(Lowering *l, const char *const *names) {
         const OnnxAttribute *attribute = find_attribute(l, *names);
         Value list = attribute ? attribute_constant(l->ir, attribute) : NULL;
         if (list && !shape_is_empty(&list->shape)) {
-            return merge_axes(l->ir, list, 0, list->shape.rank);
+            return flattened(l->ir, list);
         }
     }
     return NULL;
@@ -38,13 +37,6 @@ Value required_list(Lowering *l, const char *const *names) {
 int64_t list_length(Value list) {
     int64_t length = 0;
     return list && !is_poison(list) && sym_is_constant(list->shape.sizes[0], &length) ? length : 0;
-}
-
-bool expect_entries(Ir *ir, int64_t found, int64_t count, const char *name) {
-    if (found != count) {
-        ir_fail(ir, "%s has %" PRId64 " elements; expected %" PRId64, name, found, count);
-    }
-    return !ir->stopped;
 }
 
 bool expect_length(Ir *ir, Value list, int64_t count, const char *name) {

@@ -19,7 +19,6 @@ Value required_list(Lowering *l, const char *const *names);
 int64_t list_length(Value list);
 
 // Whether a list has `count` elements. If not, that is a fault.
-bool expect_entries(Ir *ir, int64_t found, int64_t count, const char *name);
 bool expect_length(Ir *ir, Value list, int64_t count, const char *name);
 
 // A vector with one element, or one for each along x's last axis, in x's type.

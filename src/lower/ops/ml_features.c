@@ -47,8 +47,7 @@ static void lower_normalizer(Lowering *l) {
 
 static void lower_binarizer(Lowering *l) {
     Ir *ir = l->ir;
-    Value x = input(l, 0);
-    x = dtype_is_float(x->dtype) ? x : ir_cast(ir, x, TALLOW_FLOAT64);
+    Value x = real_input(l, 0);
     narrow_output(l, 0, is_less(ir, ir_scalar_like(ir, x, float_attribute(l, "threshold")), x));
 }
 
@@ -74,7 +73,7 @@ static void lower_array_feature_extractor(Lowering *l) {
     Ir *ir = l->ir;
     expect_rank(l, 0, 1, MAX_RANK);
     Value x = input(l, 0);
-    Value indices = merge_axes(ir, input(l, 1), 0, input(l, 1)->shape.rank);
+    Value indices = flattened(ir, input(l, 1));
     x = x->shape.rank == 1 ? ir_unsqueeze(ir, x, 0) : x;
     output(l, 0, ir_gather(ir, x, -1, &indices, 1));
 }
@@ -86,14 +85,13 @@ static void lower_feature_vectorizer(Lowering *l) {
     if (!expect_count(l, widths, l->input_count, "inputdimensions")) {
         return;
     }
-    Sym zero = ir_int(ir, 0);
     Value *parts = NEW_ARRAY(ir->arena, Value, l->input_count);
     for (int i = 0; i < l->input_count && expect_rank(l, i, 1, MAX_RANK); i++) {
         Value x = ir_cast(ir, input(l, i), TALLOW_FLOAT32);
         x = x->shape.rank == 1 ? ir_unsqueeze(ir, x, 0) : merge_axes(ir, x, 1, x->shape.rank);
         ir_require_size(ir, widths.items[i], "a width is negative or too large");
-        Sym after[] = {zero, sym_sub(widths.items[i], ir_size(ir, x, 1))};
-        parts[i] = ir_pad(ir, x, (Sym[]){zero, zero}, after, PAD_CONSTANT, NULL);
+        parts[i] =
+            pad_axis(ir, x, 1, ir_int(ir, 0), sym_sub(widths.items[i], ir_size(ir, x, 1)), 0);
     }
     output(l, 0, ir->stopped ? ir->poison : ir_concat(ir, parts, l->input_count, 1));
 }

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "host/coupling.h"
-#include "lower/ops/activation.h"
 #include "lower/ops/families.h"
 #include "lower/ops/host_node.h"
 #include "lower/ops/ml.h"

@@ -1,5 +1,4 @@
 // Ensembles of decision trees.
-#include <inttypes.h>
 
 #include "lower/ops/families.h"
 #include "lower/ops/host_node.h"
@@ -133,20 +132,10 @@ static void lower_classifier(Lowering *l) {
     output_classes(l, labels, scores, scores);
 }
 
-// Out of range is a fault, and gives 0.
-static int numbered_attribute(Lowering *l, const char *name, int count) {
-    int64_t number = int_attribute(l, name);
-    if (number < 0 || number >= count) {
-        ir_fail(l->ir, "%s is %" PRId64 "; expected 0 to %d", name, number, count - 1);
-        return 0;
-    }
-    return (int)number;
-}
-
 static void lower_tree_ensemble(Lowering *l) {
     Ir *ir = l->ir;
-    int choice = numbered_attribute(l, "aggregate_function", COUNT_OF(AGGREGATES));
-    Transform transform = (Transform)numbered_attribute(l, "post_transform", TRANSFORM_COUNT);
+    int choice = bounded_attribute(l, "aggregate_function", 0, COUNT_OF(AGGREGATES) - 1);
+    Transform transform = (Transform)bounded_attribute(l, "post_transform", 0, TRANSFORM_COUNT - 1);
     Planting planting = {.l = l, .read = read_indexed_trees};
     Value scores = tally(&planting, int_attribute(l, "n_targets"), AGGREGATES[choice]);
     scores = ir_cast(ir, scores, dtype_widened(input(l, 0)->dtype));

@@ -1,5 +1,4 @@
 // Normalizations.
-#include <inttypes.h>
 
 #include "lower/ops/families.h"
 #include "lower/ops/window.h"
@@ -8,12 +7,13 @@ static Value mean_square(Ir *ir, Value x, AxisSet axes) {
     return ir_reduce(ir, raised(ir, x, 2), REDUCE_MEAN, axes);
 }
 
-static Value variance_about(Ir *ir, Value x, Value mean, AxisSet axes) {
-    return mean_square(ir, ir_sub(ir, x, mean), axes);
-}
-
 static Value deviation(Lowering *l, Value variance) {
     return ir_unary(l->ir, SCALAR_SQRT, plus(l->ir, variance, float_attribute(l, "epsilon")));
+}
+
+// 1 / sqrt(mean(d * d) + epsilon)
+static Value inverse_deviation(Lowering *l, Value d, AxisSet axes) {
+    return ir_div(l->ir, ir_scalar_like(l->ir, d, 1), deviation(l, mean_square(l->ir, d, axes)));
 }
 
 // An input with a number for each channel of x, in x's type.
@@ -46,7 +46,7 @@ static void lower_batch_norm(Lowering *l) {
     if (int_attribute(l, "training_mode")) {
         AxisSet axes = axis_range(0, x->shape.rank).set & ~axis_range(1, 2).set;
         Value batch_mean = ir_reduce(ir, x, REDUCE_MEAN, axes);
-        Value batch_variance = variance_about(ir, x, batch_mean, axes);
+        Value batch_variance = mean_square(ir, ir_sub(ir, x, batch_mean), axes);
         output_running(l, 1, MEAN, mean, batch_mean);
         output_running(l, 2, VARIANCE, variance, batch_variance);
         mean = batch_mean;
@@ -70,12 +70,9 @@ static void lower_group_norm(Lowering *l) {
     enum { FIRST_PER_CHANNEL_OPSET = 21 }; // before it, scale and bias are per group
     Ir *ir = l->ir;
     Value x = input(l, 0);
-    Sym groups = ir_int(ir, int_attribute(l, "num_groups"));
-    Sym channels = ir_size(ir, x, 1);
-    Sym width = sym_div(channels, groups);
-    ir_require(ir, sym_less(ir_int(ir, 0), groups), "num_groups is not positive", groups, NULL);
-    ir_require(ir, sym_equal(sym_mul(width, groups), channels),
-               "the channel count is not a multiple of num_groups", channels, groups);
+    Sym groups = ir_int(ir, bounded_attribute(l, "num_groups", 1, INT32_MAX));
+    Sym width = ir_require_multiple(ir, ir_size(ir, x, 1), groups,
+                                    "the channel count is not a multiple of num_groups");
     Value planes = merge_axes(ir, x, FIRST_SPATIAL, x->shape.rank);
     Value grouped =
         ir_reshape(ir, x, SHAPE(ir_size(ir, x, 0), groups, width, ir_size(ir, planes, -1)));
@@ -103,19 +100,55 @@ static void lower_layer_norm(Lowering *l) {
         DType stash = dtype_attribute(l, "stash_type", TALLOW_FLOAT32);
         Value x = wide_input(l, 0);
         Value mean = ir_reduce(ir, x, REDUCE_MEAN, axes);
-        Value spread = deviation(l, variance_about(ir, x, mean, axes));
         output(l, 1, ir_cast(ir, mean, stash));
-        output(l, 2, ir_cast(ir, ir_div(ir, ir_scalar_like(ir, x, 1), spread), stash));
+        output(l, 2, ir_cast(ir, inverse_deviation(l, ir_sub(ir, x, mean), axes), stash));
     }
 }
 
-// The result has the type of the scale.
+// The result has the type of the scale. Only ONNX Runtime's form has a second output.
 static void lower_rms_norm(Lowering *l) {
     Ir *ir = l->ir;
     Value x = wide_input(l, 0);
     Value scale = ir_cast(ir, input(l, 1), x->dtype);
     Value y = ir_norm(ir, x, trailing_axes(l), false, float_attribute(l, "epsilon"), scale, NULL);
     output(l, 0, ir_cast(ir, y, input(l, 1)->dtype));
+    if (wants_output(l, 1)) {
+        DType stash = dtype_attribute(l, "stash_type", TALLOW_FLOAT32);
+        output(l, 1, ir_cast(ir, inverse_deviation(l, x, trailing_axes(l)), stash));
+    }
+}
+
+enum { UNCENTERED, CENTERED };
+
+// A norm over the last axis of x + skip + bias.
+static void lower_skip_norm(Lowering *l) {
+    enum { X, SKIP, GAMMA, BETA };
+    enum { Y, MEAN, INVERSE_DEVIATION, SUM };
+    Ir *ir = l->ir;
+    if (!expect_rank(l, X, 1, MAX_RANK)) {
+        return;
+    }
+    bool centered = l->variant == CENTERED;
+    Value x = wide_input(l, X);
+    Value bias = wide_input(l, centered ? BETA + 1 : BETA);
+    if (bias) {
+        require_broadcast(ir, bias, &x->shape);
+        x = ir_add(ir, x, bias);
+    }
+    require_broadcast(ir, input(l, SKIP), &x->shape);
+    Value sum = ir_add(ir, x, wide_input(l, SKIP));
+    AxisSet axes = 1U << (input(l, X)->shape.rank - 1);
+    narrow_output(l, Y,
+                  ir_norm(ir, sum, axes, centered, float_attribute(l, "epsilon"),
+                          wide_input(l, GAMMA), centered ? wide_input(l, BETA) : NULL));
+    narrow_output(l, SUM, sum);
+    if (wants_output(l, MEAN) || wants_output(l, INVERSE_DEVIATION)) {
+        Value mean = ir_reduce(ir, sum, REDUCE_MEAN, axes);
+        mean = centered ? mean : filled(ir, sum->dtype, &mean->shape, 0);
+        Value inverse = inverse_deviation(l, ir_sub(ir, sum, mean), axes);
+        output(l, MEAN, ir_cast(ir, mean, TALLOW_FLOAT32));
+        output(l, INVERSE_DEVIATION, ir_cast(ir, inverse, TALLOW_FLOAT32));
+    }
 }
 
 // x / |x|, and zero where that length is zero.
@@ -123,10 +156,7 @@ static void lower_lp_norm(Lowering *l) {
     Ir *ir = l->ir;
     Value x = wide_input(l, 0);
     AxisSet axes = 1U << axis_attribute(l, x->shape.rank);
-    int64_t p = int_attribute(l, "p");
-    if (p != 1 && p != 2) {
-        ir_fail(ir, "p is %" PRId64 "; expected 1 or 2", p);
-    }
+    int p = bounded_attribute(l, "p", 1, 2);
     Value terms = p == 1 ? ir_unary(ir, SCALAR_ABS, x) : raised(ir, x, 2);
     Value sum = ir_reduce(ir, terms, REDUCE_SUM, axes);
     Value length = p == 1 ? sum : ir_unary(ir, SCALAR_SQRT, sum);
@@ -155,10 +185,7 @@ static void lower_mean_variance_norm(Lowering *l) {
 // x / (bias + alpha / size * the sum of squares over `size` neighbouring channels) ^ beta
 static void lower_lrn(Lowering *l) {
     Ir *ir = l->ir;
-    int64_t size = int_attribute(l, "size");
-    if (size < 1 || size > INT32_MAX) {
-        ir_fail(ir, "size is %" PRId64 "; expected 1 to %d", size, INT32_MAX);
-    }
+    int size = bounded_attribute(l, "size", 1, INT32_MAX);
     if (!expect_rank(l, 0, FIRST_SPATIAL, MAX_RANK)) {
         return;
     }
@@ -183,5 +210,8 @@ const Operator NORM_OPERATORS[] = {
     {"LpNormalization", lower_lp_norm, 0},
     {"MeanVarianceNormalization", lower_mean_variance_norm, 0},
     {"RMSNormalization", lower_rms_norm, 0},
+    {"SimplifiedLayerNormalization", lower_rms_norm, 0},
+    {MICROSOFT("SkipLayerNormalization"), lower_skip_norm, CENTERED},
+    {MICROSOFT("SkipSimplifiedLayerNormalization"), lower_skip_norm, UNCENTERED},
     {0},
 };

@@ -171,9 +171,8 @@ static void lower_dequantize_packed(Lowering *l) {
         return;
     }
     Sym elements = ir_int(ir, format->element_count);
-    Sym row = shape.sizes[shape.rank - 1];
-    ir_require(ir, sym_equal(sym_mod(row, elements), ir_int(ir, 0)),
-               "the last size is not a multiple of the elements in a block", row, elements);
+    ir_require_multiple(ir, shape.sizes[shape.rank - 1], elements,
+                        "the last size is not a multiple of the elements in a block");
     Sym count = shape_count(ir->syms, &shape);
     ir_require_equal(ir, ir_size(ir, input(l, 0), 0),
                      sym_mul_int(sym_div(count, elements), format->byte_count),

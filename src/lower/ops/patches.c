@@ -1,5 +1,4 @@
 // Operators that work out where each element of each window lies, and read or write it there.
-#include <inttypes.h>
 
 #include "ir/layout.h"
 #include "lower/ops/families.h"
@@ -90,14 +89,10 @@ enum { IMAGES, WEIGHTS, OFFSETS, BIAS, MASK };
 // The attribute, which must divide `channels`.
 static Sym group_count(Lowering *l, const char *name, Sym channels) {
     Ir *ir = l->ir;
-    int64_t count = int_attribute(l, name);
-    if (count < 1 || count > INT32_MAX) {
-        ir_fail(ir, "%s is %" PRId64 "; expected 1 to %d", name, count, INT32_MAX);
-    }
-    ir_require(ir, sym_equal(sym_mod(channels, ir_int(ir, count)), ir_int(ir, 0)),
-               text_format(ir->arena, "the channels are no multiple of %s", name), channels,
-               ir_int(ir, count));
-    return ir_int(ir, count);
+    Sym count = ir_int(ir, bounded_attribute(l, name, 1, INT32_MAX));
+    ir_require_multiple(ir, channels, count,
+                        text_format(ir->arena, "the channels are no multiple of %s", name));
+    return count;
 }
 
 // An input with `width` numbers for each point, as [batch, windows, kernel elements, groups,
@@ -209,7 +204,7 @@ static void lower_max_unpool(Lowering *l) {
     expect_count(l, sizes, rank, "output_shape");
     shape = shape_of_sizes(l, sizes);
     Value places = input(l, PLACES);
-    Value zeros = merge_axes(ir, filled(ir, x->dtype, &shape, 0), 0, rank);
+    Value zeros = flattened(ir, filled(ir, x->dtype, &shape, 0));
     output(l, 0, ir_reshape(ir, ir_scatter(ir, zeros, 0, &places, 1, x, NULL), &shape));
 }
 

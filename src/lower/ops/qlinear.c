@@ -1,5 +1,6 @@
 // ONNX Runtime's operators that are a float operator between a dequantization and a quantization.
 #include "ir/quantized.h"
+#include "lower/ops/activation.h"
 #include "lower/ops/families.h"
 #include "lower/ops/quantization.h"
 #include "lower/ops/window.h"
@@ -31,9 +32,7 @@ static void lower_sigmoid(Lowering *l) {
 }
 
 static void lower_leaky_relu(Lowering *l) {
-    Value x = float_input(l, 0);
-    Value slope = ir_scalar_like(l->ir, x, float_attribute(l, "alpha"));
-    output_like_input(l, ir_binary(l->ir, SCALAR_LEAKY, x, slope));
+    output_like_input(l, leaky_relu(l->ir, float_input(l, 0), float_attribute(l, "alpha")));
 }
 
 static void lower_softmax(Lowering *l) {

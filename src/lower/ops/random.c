@@ -1,7 +1,6 @@
 // Operators that draw random numbers.
 #include <string.h>
 
-#include "lower/ops/activation.h"
 #include "lower/ops/families.h"
 
 enum { UNIFORM, NORMAL };

@@ -16,19 +16,8 @@ typedef struct Layer {
 
 // An input in the type that the layer computes in, which must have this shape. NULL if absent.
 static Value shaped_input(Lowering *l, int index, const Shape *shape) {
-    Ir *ir = l->ir;
-    Value x = wide_input(l, index);
-    if (!x) {
-        return NULL;
-    }
-    expect_rank(l, index, shape->rank, shape->rank);
-    for (int axis = 0; axis < shape->rank; axis++) {
-        const char *message =
-            text_format(ir->arena, "the size of %s on axis %d and the layer's differ",
-                        schema_input(l->schema, index)->name, axis);
-        ir_require_equal(ir, ir_size(ir, x, axis), shape->sizes[axis], message);
-    }
-    return ir_reshape(ir, x, shape);
+    expect_shape(l, index, shape);
+    return input(l, index) ? ir_reshape(l->ir, wide_input(l, index), shape) : NULL;
 }
 
 // Between the operator's layout and the primitive's, for x and the states.

@@ -20,12 +20,6 @@ static void output_reduced(Lowering *l, Value y, AxisSet axes) {
     narrow_output(l, 0, kept_or_dropped(l, y, axes));
 }
 
-// For formulas with a root or a logarithm, which also take integers.
-static Value real_input(Lowering *l) {
-    Value x = wide_input(l, 0);
-    return dtype_is_float(x->dtype) ? x : ir_cast(l->ir, x, TALLOW_FLOAT64);
-}
-
 static void lower_reduce(Lowering *l) {
     AxisSet axes = reduced_axes(l);
     output_reduced(l, ir_reduce(l->ir, input(l, 0), (Reduction)l->variant, axes), axes);
@@ -45,14 +39,14 @@ static void lower_reduce_sum_square(Lowering *l) {
 static void lower_reduce_l2(Lowering *l) {
     Ir *ir = l->ir;
     AxisSet axes = reduced_axes(l);
-    Value sum = ir_reduce(ir, raised(ir, real_input(l), 2), REDUCE_SUM, axes);
+    Value sum = ir_reduce(ir, raised(ir, real_input(l, 0), 2), REDUCE_SUM, axes);
     output_reduced(l, ir_unary(ir, SCALAR_SQRT, sum), axes);
 }
 
 static void lower_reduce_log_sum(Lowering *l) {
     Ir *ir = l->ir;
     AxisSet axes = reduced_axes(l);
-    output_reduced(l, ir_unary(ir, SCALAR_LOG, ir_reduce(ir, real_input(l), REDUCE_SUM, axes)),
+    output_reduced(l, ir_unary(ir, SCALAR_LOG, ir_reduce(ir, real_input(l, 0), REDUCE_SUM, axes)),
                    axes);
 }
 
@@ -60,7 +54,7 @@ static void lower_reduce_log_sum(Lowering *l) {
 static void lower_reduce_log_sum_exp(Lowering *l) {
     Ir *ir = l->ir;
     AxisSet axes = reduced_axes(l);
-    Value x = real_input(l);
+    Value x = real_input(l, 0);
     Value peak = ir_reduce(ir, x, REDUCE_MAX, axes);
     Value is_infinite = is_equal_to(ir, ir_unary(ir, SCALAR_ABS, peak), INFINITY);
     peak = ir_select(ir, is_infinite, ir_scalar_like(ir, x, 0), peak);
@@ -105,14 +99,8 @@ typedef enum SoftmaxKind { SOFTMAX, LOG_SOFTMAX, HARDMAX } SoftmaxKind;
 
 static Value hardmax(Ir *ir, Value x, int axis) {
     // An empty axis has no winner, so it is given an element.
-    Sym before[MAX_RANK];
-    Sym after[MAX_RANK];
-    for (int i = 0; i < MAX_RANK; i++) {
-        before[i] = ir_int(ir, 0);
-        after[i] = ir_int(ir, 0);
-    }
-    after[axis] = sym_equal(ir_size(ir, x, axis), ir_int(ir, 0));
-    Value padded = ir_pad(ir, x, before, after, PAD_CONSTANT, NULL);
+    Sym none = ir_int(ir, 0);
+    Value padded = pad_axis(ir, x, axis, none, sym_equal(ir_size(ir, x, axis), none), 0);
     Value winner = ir_arg_reduce(ir, padded, REDUCE_ARGMAX, axis, false);
     Value wins = ir_binary(ir, SCALAR_EQUAL, winner, positions_along(ir, &x->shape, axis));
     return ir_cast(ir, wins, x->dtype);

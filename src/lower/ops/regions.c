@@ -1,5 +1,4 @@
 // Pooling over regions of interest. Each region is cut into a fixed number of bins.
-#include <inttypes.h>
 
 #include "lower/ops/families.h"
 #include "lower/ops/repeat.h"
@@ -127,11 +126,8 @@ static Value align_regions(Lowering *l, const Value *operands, const int64_t *bi
 static void lower_roi_align(Lowering *l) {
     enum { REGIONS = 1, BATCH_INDICES };
     Ir *ir = l->ir;
-    const int64_t bins[] = {int_attribute(l, "output_height"), int_attribute(l, "output_width")};
-    if (min_i64(bins[HEIGHT], bins[WIDTH]) < 1 || max_i64(bins[HEIGHT], bins[WIDTH]) > INT32_MAX) {
-        ir_fail(ir, "the output is to be %" PRId64 " by %" PRId64 "; expected 1 to %d each way",
-                bins[HEIGHT], bins[WIDTH], INT32_MAX);
-    }
+    const int64_t bins[] = {bounded_attribute(l, "output_height", 1, INT32_MAX),
+                            bounded_attribute(l, "output_width", 1, INT32_MAX)};
     Sym count = ir_size(ir, input(l, REGIONS), 0);
     expect_shape(l, REGIONS, SHAPE(count, ir_int(ir, BOX_NUMBERS)));
     expect_shape(l, BATCH_INDICES, SHAPE(count));

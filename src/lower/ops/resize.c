@@ -1,8 +1,8 @@
 // Resize and Upsample: what becomes of each axis. interpolate.c does the rest.
-#include <limits.h>
 #include <math.h>
 
 #include "ir/layout.h"
+#include "lower/ops/cast.h"
 #include "lower/ops/families.h"
 #include "lower/ops/interpolate.h"
 
@@ -38,9 +38,7 @@ static Interpolation read_interpolation(Lowering *l) {
 
 // A vector of `count` numbers, in float64.
 static Value real_vector(Ir *ir, Value vector, int count, const char *name) {
-    if (vector->shape.rank != 1) {
-        return ir_fail(ir, "%s has rank %d; expected 1", name, vector->shape.rank);
-    }
+    ir_require_rank(ir, vector, 1, name);
     ir_require_equal(ir, ir_size(ir, vector, 0), ir_int(ir, count),
                      text_format(ir->arena, "the length of %s does not suit the axes", name));
     return ir_cast(ir, vector, TALLOW_FLOAT64);
@@ -165,16 +163,6 @@ static bool leaves_axis_alone(const AxisResize *resize, Sym size, const Interpol
     return resize->size == size && is_unit_scale && !crops;
 }
 
-// Integers are rounded and saturated.
-static Value to_integers(Ir *ir, Value y, DType dtype) {
-    if (dtype_size(dtype) < sizeof(int64_t)) {
-        int bits = (int)dtype_size(dtype) * CHAR_BIT - dtype_is_signed(dtype);
-        y = at_most(ir, y, ldexp(1, bits) - 1);
-        y = at_least(ir, y, dtype_is_signed(dtype) ? -ldexp(1, bits) : 0);
-    }
-    return ir_unary(ir, SCALAR_ROUND, y);
-}
-
 static void lower_resize(Lowering *l) {
     Ir *ir = l->ir;
     Value x = input(l, X);
@@ -196,14 +184,16 @@ static void lower_resize(Lowering *l) {
 
     bool blends = how.filter != FILTER_NEAREST;
     bool blends_integers = blends && !dtype_is_float(x->dtype);
-    Value y =
-        blends ? ir_cast(ir, x, blends_integers ? TALLOW_FLOAT64 : dtype_widened(x->dtype)) : x;
+    Value y = blends ? real_input(l, X) : x;
     for (int axis = x->shape.rank - 1; axis >= 0 && !ir->stopped; axis--) {
         if (!leaves_axis_alone(&resizes[axis], x->shape.sizes[axis], &how)) {
             y = interpolate(l, y, axis, &resizes[axis], &how);
         }
     }
-    narrow_output(l, 0, blends_integers ? to_integers(ir, y, x->dtype) : y);
+    if (blends_integers) {
+        y = ir_unary(ir, SCALAR_ROUND, clamped_to_type(ir, y, x->dtype));
+    }
+    narrow_output(l, 0, y);
 }
 
 const Operator RESIZE_OPERATORS[] = {

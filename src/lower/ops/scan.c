@@ -18,7 +18,7 @@ typedef struct Scan {
 // Item `index` of a list that has one for each of `count` sequences, or is absent.
 static int64_t setting(Lowering *l, const char *name, int index, int count) {
     const OnnxAttribute *list = find_attribute(l, name);
-    if (!list || !expect_count(l, (Integers){.count = list->integers.count}, count, name)) {
+    if (!list || !expect_entries(l->ir, list->integers.count, count, name)) {
         return 0;
     }
     return list->integers.items[index];
@@ -114,21 +114,17 @@ static Value *scan_batch(Lowering *l, const Scan *scan) {
 
 static void lower_scan(Lowering *l) {
     bool is_batched = l->opset < FIRST_UNBATCHED_OPSET;
-    int64_t sequence_count = int_attribute(l, "num_scan_inputs");
+
     Scan scan = {
         .body = find_attribute(l, "body")->graph,
         .scope = l->scope,
         .operand_count = l->input_count - is_batched,
     };
-    if (sequence_count < 1 || sequence_count > scan.operand_count) {
-        ir_fail(l->ir, "num_scan_inputs is %" PRId64 "; expected 1 to %d", sequence_count,
-                scan.operand_count);
-        return;
-    }
-    scan.state_count = scan.operand_count - (int)sequence_count;
+    scan.state_count =
+        scan.operand_count - bounded_attribute(l, "num_scan_inputs", 1, scan.operand_count);
     scan.result_count = scan.body->outputs.count;
-    if (!expect_body_arity(l, scan.body, scan.operand_count,
-                           (int)max_i64(scan.state_count, l->output_count))) {
+    if (l->ir->stopped || !expect_body_arity(l, scan.body, scan.operand_count,
+                                             (int)max_i64(scan.state_count, l->output_count))) {
         return;
     }
     Value *results = is_batched ? scan_batch(l, &scan) : scan_sequences(l, &scan, l->inputs);

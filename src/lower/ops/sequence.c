@@ -233,11 +233,8 @@ static Value concat_known(Lowering *l, const ObjectType *type, int64_t count) {
     Ir *ir = l->ir;
     bool stacks = int_attribute(l, "new_axis");
     int axis = axis_attribute(l, type->items[0]->shape.rank + stacks);
-    Value *parts = NEW_ARRAY(ir->arena, Value, count);
-    for (int64_t i = 0; i < count; i++) {
-        parts[i] = stacks ? ir_unsqueeze(ir, type->items[i], axis) : type->items[i];
-    }
-    return ir_concat(ir, parts, (int)count, axis);
+    return stacks ? stacked(ir, type->items, (int)count, axis)
+                  : ir_concat(ir, type->items, (int)count, axis);
 }
 
 static Value concat_in_run(Lowering *l, const ObjectType *type) {

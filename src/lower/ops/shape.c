@@ -141,10 +141,7 @@ static void lower_concat(Lowering *l) {
 enum { IMAGE_RANK = 4, BLOCKED_RANK = 6 };
 
 static Sym block_size(Lowering *l) {
-    int64_t size = int_attribute(l, "blocksize");
-    if (size < 1 || size > INT32_MAX) {
-        ir_fail(l->ir, "blocksize is %" PRId64 "; expected 1 to %d", size, INT32_MAX);
-    }
+    int size = bounded_attribute(l, "blocksize", 1, INT32_MAX);
     expect_rank(l, 0, IMAGE_RANK, IMAGE_RANK);
     return ir_int(l->ir, size);
 }
@@ -155,9 +152,7 @@ static bool is_channel_major(Lowering *l) {
 }
 
 static Sym divide_exactly(Ir *ir, Sym size, Sym divisor) {
-    ir_require(ir, sym_equal(sym_mod(size, divisor), ir_int(ir, 0)),
-               "a size is not a multiple of the block's", size, divisor);
-    return sym_div(size, divisor);
+    return ir_require_multiple(ir, size, divisor, "a size is not a multiple of the block's");
 }
 
 static void lower_depth_to_space(Lowering *l) {

@@ -1,18 +1,15 @@
 // Spectra, and the windows and filters that go with them.
 #include <inttypes.h>
 
-#include "lower/ops/activation.h"
 #include "lower/ops/families.h"
 #include "lower/ops/fourier.h"
-#include "lower/ops/interpolate.h"
 
 // The length of a transform. One that an input states is a setting, so it is worth compiling for.
 static Sym transform_length(Lowering *l, int index, Sym fallback) {
     Ir *ir = l->ir;
     Sym length = input(l, index) ? integer_of(l, scalar_input(l, index)) : fallback;
     if (sym_depends_on(length, SYMBOL_INPUT_ELEMENT) &&
-        !sym_depends_on(length, SYMBOL_INPUT_SIZE) && !sym_depends_on(length, SYMBOL_DATA_SIZE) &&
-        !sym_depends_on(length, SYMBOL_DATA_ELEMENT)) {
+        !sym_depends_on(length, SYMBOL_INPUT_SIZE) && !sym_depends_on_run(length)) {
         length = ir_int(ir, ir_decide(ir, length));
     }
     ir_require_size(ir, length, "the transform's length is negative or too large");
@@ -182,7 +179,7 @@ static void lower_window(Lowering *l) {
 // Mels are proportional to log(1 + hertz / this), and only their even spacing matters.
 static const double MEL_BREAK_HERTZ = 700;
 
-static Value real_input(Lowering *l, int index) {
+static Value real_scalar(Lowering *l, int index) {
     return ir_cast(l->ir, scalar_input(l, index), TALLOW_FLOAT64);
 }
 
@@ -198,14 +195,14 @@ static void lower_mel_weight_matrix(Lowering *l) {
     Sym bands = size_input(l, BANDS);
     Sym length = size_input(l, LENGTH);
     Sym edge_count = sym_add_int(bands, 2);
-    Value lowest = mels_of(ir, real_input(l, LOWEST));
-    Value range = ir_sub(ir, mels_of(ir, real_input(l, HIGHEST)), lowest);
+    Value lowest = mels_of(ir, real_scalar(l, LOWEST));
+    Value range = ir_sub(ir, mels_of(ir, real_scalar(l, HIGHEST)), lowest);
     Value step = ir_div(ir, range, real_size(ir, edge_count));
     Value mels =
         ir_add(ir, ir_mul(ir, ir_cast(ir, ir_iota(ir, edge_count), TALLOW_FLOAT64), step), lowest);
     Value hertz = times(ir, ir_unary(ir, SCALAR_EXPM1, mels), MEL_BREAK_HERTZ);
     Value edges = ir_mul(ir, hertz, real_size(ir, sym_add_int(length, 1)));
-    edges = ir_unary(ir, SCALAR_FLOOR, ir_div(ir, edges, real_input(l, SAMPLE_RATE)));
+    edges = ir_unary(ir, SCALAR_FLOOR, ir_div(ir, edges, real_scalar(l, SAMPLE_RATE)));
 
     Value bin = append_axes(ir, ir_cast(ir, ir_iota(ir, distinct_bins(length)), TALLOW_FLOAT64), 2);
     Value peak = ir_narrow(ir, edges, 0, ir_int(ir, 1), bands);

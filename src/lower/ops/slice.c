@@ -16,7 +16,7 @@ static Sym place_of_bound(Ir *ir, Sym bound, Sym size, int64_t low) {
             return value > 0 ? size : ir_int(ir, low);
         }
     }
-    if (sym_depends_on(bound, SYMBOL_INPUT_ELEMENT) || sym_depends_on(bound, SYMBOL_DATA_ELEMENT)) {
+    if (sym_depends_on_elements(bound)) {
         // It may be any int64, and the sums below must not overflow.
         bound = sym_max(sym_min(bound, ir_int(ir, SYM_MAX_SIZE)), ir_int(ir, -SYM_MAX_SIZE));
     }
@@ -75,9 +75,8 @@ static Integers even_parts(Lowering *l, Sym size) {
     Sym count = ir_int(ir, l->output_count);
     Sym part = sym_ceil_div(size, count);
     if (!find_attribute(l, "num_outputs")) {
-        part = sym_div(size, count);
-        ir_require(ir, sym_equal(sym_mul(part, count), size),
-                   "the size is not a multiple of the number of outputs", size, count);
+        part = ir_require_multiple(ir, size, count,
+                                   "the size is not a multiple of the number of outputs");
     } else if (int_attribute(l, "num_outputs") != l->output_count) {
         ir_fail(ir, "num_outputs is %" PRId64 ", but there are %d outputs",
                 int_attribute(l, "num_outputs"), l->output_count);

@@ -1,5 +1,4 @@
 // Convolution and pooling: operators that slide a window over their input.
-#include <inttypes.h>
 
 #include "ir/layout.h"
 #include "lower/ops/families.h"
@@ -83,15 +82,11 @@ enum { WINDOWED, GLOBAL };
 // sum(|x| ^ p) ^ (1 / p)
 static void lower_lp_pool(Lowering *l) {
     Ir *ir = l->ir;
-    int64_t p = int_attribute(l, "p");
-    if (p < 1) {
-        ir_fail(ir, "p is %" PRId64 "; expected 1 or more", p);
-        return;
-    }
-    Value powers = raised(ir, ir_unary(ir, SCALAR_ABS, wide_input(l, 0)), (double)p);
+    double p = bounded_attribute(l, "p", 1, INT32_MAX);
+    Value powers = raised(ir, ir_unary(ir, SCALAR_ABS, wide_input(l, 0)), p);
     Value sum =
         l->variant == GLOBAL ? globally_pooled(l, powers, REDUCE_SUM) : pooled(l, powers, POOL_SUM);
-    narrow_output(l, 0, raised(ir, sum, 1 / (double)p));
+    narrow_output(l, 0, raised(ir, sum, 1 / p));
 }
 
 const Operator SLIDING_OPERATORS[] = {

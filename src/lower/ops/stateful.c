@@ -165,10 +165,8 @@ static void lower_causal_conv(Lowering *l) {
     if (!expect_rank(l, DATA, FIRST_SPATIAL + 1, FIRST_SPATIAL + 1) || !read_window(l, &window)) {
         return;
     }
-    window.dilation[0] = find_attribute(l, "dilation") ? int_attribute(l, "dilation") : 1;
-    if (window.dilation[0] < 1 || window.dilation[0] > INT32_MAX) {
-        ir_fail(ir, "dilation is %" PRId64 "; expected 1 to %d", window.dilation[0], INT32_MAX);
-        return;
+    if (find_attribute(l, "dilation")) {
+        window.dilation[0] = bounded_attribute(l, "dilation", 1, INT32_MAX);
     }
     Value x = input(l, DATA);
     Sym length = ir_size(ir, x, -1);

@@ -1,6 +1,7 @@
 // Operators on strings.
 #include "lower/ops/strings.h"
 
+#include "host/lookup.h"
 #include "host/regex.h"
 #include "host/strings.h"
 #include "lower/ops/families.h"
@@ -46,7 +47,7 @@ Value parse_numbers(Ir *ir, Value x, DType dtype) {
 }
 
 Value find_keys(Ir *ir, Value keys, Value wanted) {
-    const Value inputs[] = {keys, ir_cast(ir, wanted, keys->dtype)};
+    const Value inputs[] = {ir_cast(ir, wanted, keys->dtype), keys};
     return host_value(ir, (HostOperation){"find keys", host_find_keys, NULL}, inputs,
                       COUNT_OF(inputs), TALLOW_INT64, &wanted->shape);
 }
@@ -125,9 +126,8 @@ static void lower_string_normalizer(Lowering *l) {
     words = in_case(ir, words,
                     choice_attribute(l, "case_change_action", CHOICES("NONE", "LOWER", "UPPER")));
     // With no words left, the result is one empty string.
-    Sym before = ir_int(ir, 0);
     Sym after = not_negative(ir, sym_sub(ir_int(ir, 1), ir_size(ir, words, 0)));
-    words = ir_pad(ir, words, &before, &after, PAD_CONSTANT, NULL);
+    words = pad_axis(ir, words, 0, ir_int(ir, 0), after, 0);
     output(l, 0, x->shape.rank == 2 ? ir_unsqueeze(ir, words, 0) : words);
 }
 

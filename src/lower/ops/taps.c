@@ -1,10 +1,9 @@
 #include "lower/ops/taps.h"
 
-#include "lower/ops/activation.h"
 #include "lower/ops/window.h"
 
 Value flat_coordinates(Ir *ir, const Shape *shape, int axis) {
-    return merge_axes(ir, ir_expand(ir, positions_along(ir, shape, axis), shape), 0, shape->rank);
+    return flattened(ir, ir_expand(ir, positions_along(ir, shape, axis), shape));
 }
 
 Value pixel_table(Ir *ir, Value images) {

@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "lower/ops/ml.h"
-
 static int integer_count(const Lowering *l, const char *name) {
     const OnnxAttribute *attribute = find_attribute(l, name);
     return attribute ? attribute->integers.count : 0;

@@ -56,7 +56,7 @@ static void lower_unique(Lowering *l) {
     static const ScalarOp ADD = SCALAR_ADD;
     Ir *ir = l->ir;
     Value x = input(l, 0);
-    x = find_attribute(l, "axis") ? x : merge_axes(ir, x, 0, x->shape.rank);
+    x = find_attribute(l, "axis") ? x : flattened(ir, x);
     int axis = axis_attribute(l, x->shape.rank);
     Value rows = merge_axes(ir, ir_move_axis(ir, x, axis, 0), 1, x->shape.rank);
     if (x->dtype == TALLOW_STRING) {
