@@ -253,6 +253,11 @@ def test_a_length_beyond_the_cache_is_an_error(rng, last):
         run("GroupQueryAttention", *inputs, **GROUPED)
 
 
+def test_a_fused_activation_does_not_take_its_beta_for_its_alpha(rng):
+    with pytest.raises(tallow.ModelError, match="without activation_alpha"):
+        run("FusedGemm", *floats(rng, 2, 3, 3), activation="HardSigmoid", activation_beta=0.25)
+
+
 def test_what_is_not_implemented_is_refused(rng):
     step = decoder_step(rng, 1, 5, [6])
     projected = [floats(rng, 1, 3, 5), floats(rng, 5, 12)]

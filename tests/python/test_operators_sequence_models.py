@@ -194,6 +194,8 @@ def test_scan_with_a_batch_and_lengths(rng):
             f"Scan <num_scan_inputs = 2, {SCAN_BODY}> (a, b, b)",
             "changes the size of a state: 1 and 2",
         ),
+        ("float[1, 1, 1] a", "RNN <clip = 0.0> (a, a, a)", "clip is 0"),
+        ("float[1, 1, 1] a", "RNN <clip = -1.0> (a, a, a)", "clip is -1"),
     ],
 )
 def test_faults(inputs, node, message):

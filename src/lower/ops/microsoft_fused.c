@@ -107,6 +107,9 @@ static void lower_fused_gemm(Lowering *l) {
             parameters[count++] = float_attribute(l, NAMES[i]);
         }
     }
+    if (count > 0 && !find_attribute(l, NAMES[0])) {
+        ir_fail(l->ir, "the activation's second parameter is given without %s", NAMES[0]);
+    }
     output(l, 0, activated(l, lower_as(l, "Gemm"), parameters, count));
 }
 

@@ -100,6 +100,9 @@ static void lower_recurrent(Lowering *l) {
     recurrent->late_reset = int_attribute(l, "linear_before_reset");
     recurrent->coupled_forget = int_attribute(l, "input_forget");
     recurrent->clip = float_attribute(l, "clip");
+    if (find_attribute(l, "clip") && !(recurrent->clip > 0)) {
+        ir_fail(ir, "clip is %g; expected a positive number", recurrent->clip);
+    }
     read_cell_activations(l, dtype, directions, recurrent);
 
     bool is_lstm = recurrent->cell == CELL_LSTM;
