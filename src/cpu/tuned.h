@@ -5,7 +5,6 @@
 #include "base/pool.h"
 #include "cpu/cpu.h"
 #include "ir/layout.h"
-#include "ir/primitives.h"
 #include "kernels/kernels.h"
 
 typedef struct TunedKernel {

@@ -2,7 +2,7 @@
 // Every Array here points to device memory.
 #pragma once
 
-#include "ir/primitives.h"
+#include "ir/call.h"
 
 enum {
     WARP = 32,

@@ -1,7 +1,8 @@
-// A node with concrete operands: the argument of every kernel.
+// A node with concrete operands: the argument of every kernel. And what all devices ask of one.
 #pragma once
 
 #include "ir/graph.h"
+#include "tensor/geometry.h"
 
 // Gives an output its memory once its sizes are known. `output` comes with its type and shape,
 // dense; this sets its data.
@@ -23,3 +24,16 @@ typedef struct Call {
 
 // Makes call->outputs[index] a dense array of these sizes, in the type and rank that the node says.
 bool call_allocate(const Call *call, int index, const int64_t *sizes, Error *error);
+
+// Of a CONV or POOL.
+Geometry call_geometry(const Call *call, const Window *window);
+
+// Whether a 1-D or 2-D CONV makes each output channel from the same input channel alone.
+bool conv_is_depthwise(const Node *node);
+
+// Whether one matrix of weights serves a MATMUL's whole batch.
+bool matmul_shares_weights(const Node *node);
+
+// The errors for bad data. Each returns false.
+bool fail_index(int64_t index, int axis, int64_t size, Error *error);
+bool fail_sequence_length(int64_t length, int64_t steps, Error *error);

@@ -1,6 +1,5 @@
 // Follows the elements of small values through nodes, so that computed sizes stay expressions.
 #include "ir/internal.h"
-#include "ir/primitives.h"
 
 // The dense array, without data, of a value that is small enough to follow; else false.
 static bool small_array(Value x, Array *array) {

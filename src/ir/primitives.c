@@ -1,6 +1,41 @@
 #include "ir/primitives.h"
 
-#include <inttypes.h>
+const char *primitive_name(Primitive primitive) {
+    static const char *const names[PRIMITIVE_COUNT] = {
+        [PRIMITIVE_INPUT] = "input",
+        [PRIMITIVE_CONST] = "const",
+        [PRIMITIVE_DIMS] = "dims",
+        [PRIMITIVE_IOTA] = "iota",
+        [PRIMITIVE_RANDOM] = "random",
+        [PRIMITIVE_READ] = "read",
+        [PRIMITIVE_VIEW] = "view",
+        [PRIMITIVE_CONCAT] = "concat",
+        [PRIMITIVE_PAD] = "pad",
+        [PRIMITIVE_GATHER] = "gather",
+        [PRIMITIVE_SCATTER] = "scatter",
+        [PRIMITIVE_MAP] = "map",
+        [PRIMITIVE_REDUCE] = "reduce",
+        [PRIMITIVE_SCAN] = "scan",
+        [PRIMITIVE_SORT] = "sort",
+        [PRIMITIVE_COMPACT] = "compact",
+        [PRIMITIVE_MATMUL] = "matmul",
+        [PRIMITIVE_CONV] = "conv",
+        [PRIMITIVE_POOL] = "pool",
+        [PRIMITIVE_RESAMPLE] = "resample",
+        [PRIMITIVE_SOFTMAX] = "softmax",
+        [PRIMITIVE_NORM] = "norm",
+        [PRIMITIVE_ATTENTION] = "attention",
+        [PRIMITIVE_RECURRENT] = "recurrent",
+        [PRIMITIVE_INTEGER_MATMUL] = "integer matmul",
+        [PRIMITIVE_INTEGER_CONV] = "integer conv",
+        [PRIMITIVE_NARROW_MATMUL] = "narrow matmul",
+        [PRIMITIVE_BYTE_POOL] = "byte pool",
+        [PRIMITIVE_IF] = "if",
+        [PRIMITIVE_LOOP] = "loop",
+        [PRIMITIVE_HOST] = "host",
+    };
+    return names[primitive];
+}
 
 bool has_epilogue(Primitive primitive) {
     return primitive == PRIMITIVE_MATMUL || primitive == PRIMITIVE_CONV ||
@@ -8,47 +43,7 @@ bool has_epilogue(Primitive primitive) {
            primitive == PRIMITIVE_NARROW_MATMUL;
 }
 
-Geometry call_geometry(const Call *call, const Window *window) {
-    const Array *x = &call->inputs[0];
-    Geometry geometry = {.batch = x->sizes[0], .batch_stride = x->strides[0]};
-    for (int axis = 0; axis < IMAGE_AXES; axis++) {
-        int i = axis - (IMAGE_AXES - window->rank);
-        geometry.input[axis] = i < 0 ? 1 : x->sizes[1 + i];
-        geometry.input_strides[axis] = i < 0 ? 0 : x->strides[1 + i];
-        geometry.output[axis] = i < 0 ? 1 : call->outputs[0].sizes[1 + i];
-        geometry.kernel[axis] = i < 0 ? 1 : window->kernel[i];
-        geometry.stride[axis] = i < 0 ? 1 : window->stride[i];
-        geometry.dilation[axis] = i < 0 ? 1 : window->dilation[i];
-        geometry.padding[axis] = i < 0 ? 0 : call->params[i];
-    }
-    return geometry;
-}
-
-bool conv_is_depthwise(const Node *node) {
-    const Shape *weights = &node->inputs[1]->shape;
-    int64_t groups = node->attributes.product.groups;
-    return groups > 1 && node->attributes.product.window.rank < IMAGE_AXES &&
-           sym_is(weights->sizes[0], groups) && sym_is(weights->sizes[weights->rank - 1], 1);
-}
-
-bool matmul_shares_weights(const Node *node) {
-    const Shape *shape = &node->inputs[1]->shape;
-    for (int axis = 0; axis < shape->rank - 2; axis++) {
-        if (!sym_is(shape->sizes[axis], 1)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool fail_index(int64_t index, int axis, int64_t size, Error *error) {
-    return FAIL(error, TALLOW_ERROR_INPUT,
-                "index %" PRId64 " is out of range for axis %d, of size %" PRId64, index, axis,
-                size);
-}
-
-bool fail_sequence_length(int64_t length, int64_t steps, Error *error) {
-    return FAIL(error, TALLOW_ERROR_INPUT,
-                "sequence length %" PRId64 " is not between 0 and the input's %" PRId64 " steps",
-                length, steps);
+int cell_gate_count(Cell cell) {
+    static const int COUNTS[] = {[CELL_RNN] = 1, [CELL_GRU] = GRU_GATES, [CELL_LSTM] = LSTM_GATES};
+    return COUNTS[cell];
 }

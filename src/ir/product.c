@@ -98,7 +98,6 @@ enum { SEQUENCE_RANK = 4, STATE_RANK = 3, PEEPHOLE_COUNT = 3, MAX_RECURRENT_OUTP
 
 // Returns the shape of y, and stores that of a state.
 static Shape require_recurrent_shapes(Ir *ir, const Value *inputs, Cell cell, Shape *state) {
-    static const int gate_counts[] = {[CELL_RNN] = 1, [CELL_GRU] = 3, [CELL_LSTM] = 4};
     Value x = inputs[RECURRENT_X];
     Value weights = inputs[RECURRENT_WEIGHTS];
     ir_require_rank(ir, x, SEQUENCE_RANK, "the input");
@@ -106,7 +105,7 @@ static Shape require_recurrent_shapes(Ir *ir, const Value *inputs, Cell cell, Sh
     Sym batch = ir_size(ir, x, 1);
     Sym directions = ir_size(ir, x, 2);
     Sym hidden = ir_size(ir, weights, 1);
-    Sym width = sym_mul_int(hidden, gate_counts[cell]);
+    Sym width = sym_mul_int(hidden, cell_gate_count(cell));
     ir_require(ir, sym_less_equal(directions, ir_int(ir, MAX_DIRECTIONS)),
                "there are too many directions", directions, NULL);
     ir_require_equal(ir, ir_size(ir, x, -1), width,

@@ -1,7 +1,5 @@
 #include "ir/quantized.h"
 
-#include <inttypes.h>
-
 #include "ir/internal.h"
 #include "ir/quantized_math.h"
 
@@ -203,67 +201,4 @@ Value ir_narrow_matmul(Ir *ir, Value a, const NarrowWeights *weights, Value bias
     };
     NodeSpec spec = {PRIMITIVE_NARROW_MATMUL, inputs, NARROW_END, .attributes = &attributes};
     return ir_add_single(ir, spec, TALLOW_FLOAT32, &shape);
-}
-
-// ---- Text ----
-
-static void print_operand(Text *text, const char *role, Value x) {
-    if (x) {
-        text_append(text, ", %s %%%d", role, x->id);
-    }
-}
-
-static void print_quantizer(Text *text, const char *role, Quantizer quantizer) {
-    text_append(text, "%s(%g, %" PRId32 ")", role, quantizer.scale, quantizer.zero);
-}
-
-static void print_integer_product(Text *text, const Node *node) {
-    const Requantization *steps = &node->attributes.product.requantization;
-    print_operand(text, "input zero", node->inputs[INTEGER_A_ZERO]);
-    print_operand(text, "weight zeros", node->inputs[INTEGER_B_ZERO]);
-    print_operand(text, "offset", node->inputs[INTEGER_OFFSET]);
-    if (node->outputs[0].dtype == TALLOW_UINT8) {
-        print_quantizer(text, ", quantize", steps->result);
-    }
-    if (node->inputs[INTEGER_ADDEND]) {
-        print_quantizer(text, " as ", steps->augend);
-        print_operand(text, "addend", node->inputs[INTEGER_ADDEND]);
-        print_quantizer(text, " as ", steps->addend);
-        print_quantizer(text, ", quantize", steps->total);
-    }
-}
-
-static void print_narrow_matmul(Text *text, const Node *node) {
-    const Blocks *blocks = &node->attributes.product.blocks;
-    if (!node->inputs[NARROW_SCALES]) {
-        return;
-    }
-    text_append(text, ", blocks of %" PRId64 "%s", blocks->size,
-                blocks->is_paired ? ", paired" : "");
-    print_operand(text, "scales", node->inputs[NARROW_SCALES]);
-    print_operand(text, "zeros", node->inputs[NARROW_ZEROS]);
-    if (!node->inputs[NARROW_ZEROS]) {
-        text_append(text, ", zero %" PRId32, blocks->zero);
-    }
-    text_append(text, "%s", blocks->rounds_input ? ", rounds input" : "");
-}
-
-void quantized_print(Text *text, const Node *node) {
-    switch (node->primitive) {
-    case PRIMITIVE_INTEGER_MATMUL:
-    case PRIMITIVE_INTEGER_CONV:
-        print_integer_product(text, node);
-        break;
-    case PRIMITIVE_NARROW_MATMUL:
-        print_narrow_matmul(text, node);
-        break;
-    case PRIMITIVE_BYTE_POOL:
-        if (node->attributes.pool.kind != POOL_MAX) {
-            print_quantizer(text, ", from ", node->attributes.pool.from);
-            print_quantizer(text, ", quantize", node->attributes.pool.to);
-        }
-        break;
-    default:
-        break;
-    }
 }

@@ -54,6 +54,3 @@ typedef struct NarrowWeights {
 
 // `bias` may be NULL.
 Value ir_narrow_matmul(Ir *ir, Value a, const NarrowWeights *weights, Value bias);
-
-// Appends what a quantized primitive has beyond its float form. Nothing for other nodes.
-void quantized_print(Text *text, const Node *node);

@@ -5,7 +5,6 @@
 // the next conv's first, where they cancel. Maps move above reshapes too, so that they directly
 // follow the node that they may be fused with.
 #include "ir/layout.h"
-#include "ir/primitives.h"
 #include "opt/match.h"
 #include "opt/passes.h"
 #include "opt/strided.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "ir/layout.h"
-#include "ir/primitives.h"
 
 enum { MAX_UNIFORM_BYTES = 16384 };
 

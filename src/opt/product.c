@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "ir/layout.h"
-#include "ir/primitives.h"
 #include "opt/match.h"
 
 enum {

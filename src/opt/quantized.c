@@ -3,7 +3,6 @@
 #include "ir/quantized.h"
 
 #include "ir/layout.h"
-#include "ir/primitives.h"
 #include "ir/quantized_math.h"
 #include "opt/match_quantized.h"
 #include "opt/passes.h"

@@ -2,7 +2,6 @@
 // shuffle or depth-to-space, is a view of a view, and the inner one is copied. The merged groups of
 // axes may be written in any order. This picks one that saves the reader a second copy.
 #include "ir/layout.h"
-#include "ir/primitives.h"
 #include "opt/match.h"
 #include "opt/passes.h"
 #include "opt/strided.h"

@@ -1,9 +1,8 @@
-// The plain kernels behind ref_run(). Each computes the primitive of its name, as ir/graph.h
+// The plain kernels behind ref_run(). Each computes the primitive of its name, as ir/primitives.h
 // specifies it.
 #pragma once
 
 #include "base/allowance.h"
-#include "ir/primitives.h"
 #include "ref/ref.h"
 
 // What ref_run() was given, for a kernel that needs more than the call.

@@ -1,7 +1,7 @@
 // What the reference and the tuned kernel for RECURRENT share.
 #pragma once
 
-#include "ir/primitives.h"
+#include "ir/call.h"
 #include "ref/map.h"
 
 // The steps that one row of the batch takes, and a failure if any row's count is out of range.

@@ -70,7 +70,6 @@ static Value projected_input(const Layer *layer, Value bias) {
 }
 
 static Layer read_layer(Lowering *l, int directions) {
-    static const int GATE_COUNTS[] = {[CELL_RNN] = 1, [CELL_GRU] = 3, [CELL_LSTM] = 4};
     Ir *ir = l->ir;
     expect_rank(l, X, 3, 3);
     expect_rank(l, R, 3, 3);
@@ -82,7 +81,7 @@ static Layer read_layer(Lowering *l, int directions) {
                                                    : ir_size(ir, input(l, R), 2),
     };
     layer.batch = ir_size(ir, input(l, X), layer.batch_first ? 0 : 1);
-    layer.gates = sym_mul_int(layer.hidden, GATE_COUNTS[l->variant]);
+    layer.gates = sym_mul_int(layer.hidden, cell_gate_count((Cell)l->variant));
     return layer;
 }
 
