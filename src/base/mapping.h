@@ -12,7 +12,7 @@
 
 // All zeros is an empty file. It must not move while it is open.
 typedef struct Mapping {
-    const char *bytes; // NULL if the file is empty
+    const void *bytes; // NULL if the file is empty
     size_t size;
     const char *path;
     struct stat status;  // when it was opened

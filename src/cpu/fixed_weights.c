@@ -116,7 +116,8 @@ static bool weigh_and_round(Job *job, int threads) {
     return sound;
 }
 
-static bool fill(const CpuDevice *cpu, const WeightLayout *layout, const char *from,
+// Without memory, the blob's newest form is withdrawn: it must not pass for a refusal.
+static bool fill(const CpuDevice *cpu, const WeightLayout *layout, Blob *blob, const char *from,
                  FixedWeights *fixed) {
     int64_t strip_size = weights_strip_size(cpu->kernels, layout);
     Job job = {.kernels = cpu->kernels,
@@ -134,6 +135,7 @@ static bool fill(const CpuDevice *cpu, const WeightLayout *layout, const char *f
     size_t size = seats_size + (size_t)((1 + job.slices) * job.terms) * sizeof(float);
     job.seats.memory = memory_allocate(size);
     if (!job.seats.memory) {
+        blob_withdraw_form(blob);
         arena_exhausted(size);
     }
     job.inverses = (float *)(job.seats.memory + seats_size);
@@ -177,7 +179,7 @@ static BlobForm *make_form(const CpuDevice *cpu, const FixedKey *key, Blob *blob
     fixed.balance = (const float *)((char *)form->data + balance_at);
     fixed.point_scales = scales ? (const float *)((char *)form->data + scales_at) : NULL;
     fixed.strips = (const int32_t *)((char *)form->data + strips_at);
-    if (!fill(cpu, layout, from, &fixed)) {
+    if (!fill(cpu, layout, blob, from, &fixed)) {
         blob_shrink_form(blob, form, sizeof fixed);
         return form;
     }

@@ -157,7 +157,6 @@ static bool run_segment(Frame *frame, const Segment *segment, Run *run, Error *e
                         ? run_stretch(step, count, run, error)
                         : skipped || (run->timed ? run_timed_step : run_step)(step, run, error);
         if (!check_step(step, done, run, error)) {
-            step->done = false;
             return false;
         }
         for (int end = i + (count > 0 ? count : 1); i < end; i++) {
@@ -224,8 +223,12 @@ bool frame_run(Frame *frame, Run *run, const Array *inputs, OutputAllocator allo
     for (int i = 0; i < plan->segments.count; i++) {
         const Segment *segment = &plan->segments.items[i];
         if (!frame_bind(frame, i, run, inputs, error) || !make_room(frame, i, run, inputs, error) ||
-            !allocate_outputs(frame, segment, allocator, error) ||
-            !run_segment(frame, segment, run, error)) {
+            !allocate_outputs(frame, segment, allocator, error)) {
+            return false;
+        }
+        if (!run_segment(frame, segment, run, error)) {
+            // Lasting steps keep only their final results, so a chain of them cannot be resumed.
+            frame->segments[i].bound = false;
             return false;
         }
     }

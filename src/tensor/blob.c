@@ -289,6 +289,11 @@ void blob_shrink_form(Blob *blob, BlobForm *form, size_t size) {
     form->size = size;
 }
 
+void blob_withdraw_form(Blob *blob) {
+    blob_shrink_form(blob, blob->forms, 0);
+    blob->forms = blob->forms->next;
+}
+
 void blob_done_reading(Blob *blob) {
     if (blob->mapped) {
         drop_pages(blob->bytes, blob->size);

@@ -79,6 +79,9 @@ BlobForm *blob_add_form(Blob *blob, const void *key, size_t key_size, size_t siz
 // Gives back the end of the store's newest form, which is in host memory.
 void blob_shrink_form(Blob *blob, BlobForm *form, size_t size);
 
+// Takes back the store's newest form, which is of this blob and in host memory.
+void blob_withdraw_form(Blob *blob);
+
 // Gives the pages of a mapped blob back to the system. They are read again if needed.
 void blob_done_reading(Blob *blob);
 

@@ -1,6 +1,7 @@
 """Corners that the property tests and trained models have shown, kept whatever those tests draw."""
 
 import numpy as np
+import pytest
 
 import tallow
 from models import model
@@ -38,3 +39,21 @@ def test_a_model_opens_although_one_name_cannot_be_one_size(rng):
     left, x, right = floats(rng, 4, 2), floats(rng, 2, 3), floats(rng, 3, 5)
     y = tallow.run(model(graph, weights={"left": left, "right": right}), {"x": x})["y"]
     assert_same(y, left @ x @ right)
+
+
+def test_a_failure_between_steps_that_depend_only_on_sizes_does_no_harm():
+    graph = """(float[n] x, int64[m] i) => (float[n] y) {
+        early = CumSum(x, zero)
+        later = CumSum(early, zero)
+        size = Shape(x)
+        ones = ConstantOfShape<value = float[1] {1}>(size)
+        counts = CumSum(ones, zero)
+        picked = Gather(later, i)
+        sums = CumSum(counts, zero)
+        y = Add(sums, picked)
+    }"""
+    session = tallow.Session(model(graph, weights={"zero": 0}))
+    x = np.full(100, 7, np.float32)
+    with pytest.raises(tallow.InputError):
+        session.run({"x": x, "i": ints(100)})
+    assert_same(session.run({"x": x, "i": ints(0)})["y"], np.ones_like(x).cumsum().cumsum() + 7)
