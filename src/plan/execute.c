@@ -66,8 +66,7 @@ bool step_read(BoundStep *step, const Array *array, int64_t count, int64_t *elem
     return true;
 }
 
-// The arrays whose elements define symbols must be on the host.
-static void define_symbols(const Node *node, const Array *arrays, int64_t *values) {
+void define_symbols(const Node *node, const Array *arrays, int64_t *values) {
     for (int i = 0; i < node->definitions.count; i++) {
         const Definition *definition = &node->definitions.items[i];
         const Array *array = &arrays[definition->output];

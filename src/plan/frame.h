@@ -46,6 +46,10 @@ void frame_release(Frame *frame);
 bool frame_run(Frame *frame, Run *run, const Array *inputs, OutputAllocator allocator,
                Error *error);
 
+// Sets the values of the symbols that a node's outputs define. The arrays whose elements define
+// symbols must be on the host.
+void define_symbols(const Node *node, const Array *arrays, int64_t *values);
+
 // What a step has taken in timed runs.
 typedef struct StepCost {
     int64_t calls;

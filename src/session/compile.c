@@ -110,6 +110,7 @@ static void plan_variant(const Compilation *compilation, const Lowered *lowered)
     }
     Carries carries = find_carries(variant, graph);
     variant->plan = plan_compile_carrying(ir, graph, session->open.device, &carries);
+    variant_gather_assumptions(variant);
     variant->sym_count = sym_table_count(ir->syms);
 }
 

@@ -46,6 +46,7 @@ static void workspace_release(Workspace *workspace) {
     if (workspace->queue) {
         workspace->queue->functions->close(workspace->queue);
     }
+    block_release(&workspace->choosing, NULL);
     arena_release(&workspace->arena);
     memory_free(workspace);
 }
@@ -128,31 +129,6 @@ static bool choose_runner(Attempt *attempt, Error *error) {
     return true;
 }
 
-static bool has_item_rank(Value input, const Fed *fed) {
-    if (!input->object || input->object->shape.rank == RANK_MIXED) {
-        return true;
-    }
-    int rank = object_rank(fed->object);
-    return rank == RANK_NONE || rank == input->object->shape.rank;
-}
-
-// Whether the variant takes just the inputs that are fed, with their types and ranks.
-static bool takes_inputs(const Variant *variant, const Workspace *workspace) {
-    const Graph *graph = variant->plan->graph;
-    if (variant->pairing != workspace->pairing) {
-        return false;
-    }
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const Fed *fed = &workspace->fed[variant->inputs[i]];
-        Value input = graph->inputs.items[i];
-        if (!fed->given || fed->host.dtype != input->dtype || fed->host.rank != input->shape.rank ||
-            !has_item_rank(input, fed)) {
-            return false;
-        }
-    }
-    return graph->inputs.count == workspace->fed_count;
-}
-
 static bool allocate_output(void *context, int index, Array *output, Error *error) {
     tallow_tensor **outputs = context;
     return tensor_allocate(output, NULL, &outputs[index], error);
@@ -170,7 +146,7 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
     const RunRequest *request = attempt->request;
     attempt->variant = variant;
     attempt->run.sizes_clash = false;
-    attempt->run.misfit = !takes_inputs(variant, attempt->workspace);
+    attempt->run.misfit = !variant_takes_inputs(variant, attempt->workspace);
     if (attempt->run.misfit || !choose_runner(attempt, error)) {
         return false;
     }
@@ -252,25 +228,29 @@ static bool try_new_variant(Attempt *attempt, const Variant *seen, Error *error)
     }
 }
 
-static bool try_variants(Attempt *attempt, Error *error) {
-    const Runner *recent = attempt->workspace->runners;
-    attempt->run.misfit = true;
-    bool done = recent && try_variant(attempt, recent->variant, error);
-    const Variant *seen = NULL;
-    while (!done && attempt->run.misfit) {
-        const Variant *newest = atomic_load(&attempt->session->newest);
-        for (const Variant *variant = newest; variant != seen; variant = variant->older) {
-            if (recent && variant == recent->variant) {
-                continue;
-            }
-            done = try_variant(attempt, variant, error);
-            if (done || !attempt->run.misfit) {
-                return done;
-            }
-        }
-        seen = newest;
-        done = try_new_variant(attempt, seen, error);
+// Tries the chosen variant, and then the others that are newer than `seen`.
+static bool try_known_variants(Attempt *attempt, const Variant *newest, const Variant *seen,
+                               Error *error) {
+    const Variant *chosen = NULL;
+    attempt->run.sizes_clash = false;
+    attempt->run.misfit = variant_choose(newest, attempt->workspace, &chosen, error);
+    bool done = attempt->run.misfit && chosen && try_variant(attempt, chosen, error);
+    for (const Variant *variant = newest; !done && attempt->run.misfit && variant != seen;
+         variant = variant->older) {
+        done = variant != chosen && try_variant(attempt, variant, error);
     }
+    return done;
+}
+
+static bool try_variants(Attempt *attempt, Error *error) {
+    bool done = false;
+    const Variant *seen = NULL;
+    do {
+        const Variant *newest = atomic_load(&attempt->session->newest);
+        done = try_known_variants(attempt, newest, seen, error) ||
+               (attempt->run.misfit && try_new_variant(attempt, newest, error));
+        seen = newest;
+    } while (!done && attempt->run.misfit);
     return done;
 }
 

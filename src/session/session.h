@@ -29,9 +29,12 @@ typedef struct Variant {
     struct Variant *older;
     const Lowered *lowered;
     const Plan *plan;
-    int *inputs;            // for each of the graph's inputs, which of the model's it is
-    const Pairing *pairing; // of the states that it serves; NULL if it serves plain runs
-    bool *reads;            // with a pairing: for each of the model's inputs, whether it is used
+    int *inputs;             // for each of the graph's inputs, which of the model's it is
+    const Pairing *pairing;  // of the states that it serves; NULL if it serves plain runs
+    bool *reads;             // with a pairing: for each of the model's inputs, whether it is used
+    LIST(Sym) assumptions;   // those that depend on the inputs alone
+    SymTape assumption_tape; // computes them, and the inputs' sizes
+    bool assumes_results;    // it has others too, which only a run can check
     int sym_count;
     int older_count;
     bool is_probe;
@@ -82,6 +85,7 @@ typedef struct Workspace {
     int fed_count;
     const Pairing *pairing; // if the run is a state's
     Runner *runners;        // the one used last comes first
+    Block choosing;         // for the values of Syms, while a variant is chosen
 } Workspace;
 
 struct tallow_session {
@@ -123,6 +127,16 @@ bool session_compile_for(tallow_session *session, const Workspace *workspace,
 void session_explain_clash(tallow_session *session, const Workspace *workspace, Error *error);
 
 void variant_release(Variant *variant);
+
+// Prepares a variant that has its plan for variant_choose().
+void variant_gather_assumptions(Variant *variant);
+
+// Whether the variant takes just the inputs that are fed, with their types and ranks.
+bool variant_takes_inputs(const Variant *variant, const Workspace *workspace);
+
+// Finds the variant to try first for the workspace's inputs, or NULL. It may not fit.
+bool variant_choose(const Variant *newest, Workspace *workspace, const Variant **chosen,
+                    Error *error);
 
 typedef struct RunRequest {
     const tallow_feed *feeds;
