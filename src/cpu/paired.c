@@ -93,7 +93,20 @@ void pairing_measure(const Kernels *kernels, const Weights *weights, float *pack
     }
 }
 
-void pairing_conclude(const Kernels *kernels, const Weights *weights, float *packed) {
+// A strip that fails is marked as if it had an infinite weight.
+void pairing_screen(const Kernels *kernels, const Weights *weights, float *packed, Range strips) {
+    const int64_t lanes = kernels->lanes;
+    const int64_t terms = weights->layout.taps * weights->layout.depth;
+    for (int64_t strip = strips.first; strip < strips.end; strip++) {
+        float *squares = pairing_of(kernels, weights, packed)->sums + strip * lanes;
+        int columns = (int)min_i64(lanes, weights->layout.columns - strip * lanes);
+        if (!kernels->pair_screen(packed + strip * terms * lanes, terms, columns, squares)) {
+            squares[0] = INFINITY;
+        }
+    }
+}
+
+bool pairing_conclude(const Kernels *kernels, const Weights *weights, float *packed, bool allowed) {
     const float weakest_trusted = 0x1p-30F;
     Pairing *pairing = pairing_of(kernels, weights, packed);
     const float *squares = pairing->sums;
@@ -107,7 +120,8 @@ void pairing_conclude(const Kernels *kernels, const Weights *weights, float *pac
     bool alike = greatest <= least * WIDEST_SPREAD * WIDEST_SPREAD && least >= weakest_trusted &&
                  greatest <= 1 / weakest_trusted;
     float passes = (float)pass_count(weights->layout.taps * weights->layout.depth);
-    pairing->norm = alike ? sqrtf(least * greatest / passes) : 0;
+    pairing->norm = allowed && alike ? sqrtf(least * greatest / passes) : 0;
+    return pairing->norm != 0;
 }
 
 bool partition_in_pairs(const CpuDevice *cpu, const Weights *weights, const float *packed,

@@ -103,10 +103,12 @@ void partition_evenly(Partition *partition);
 // ---- Products with paired terms; see kernels/paired.h ----
 
 // What constant weights need after their packed form, or 0 if they will never be paired. It is
-// filled by measuring every strip and then concluding.
+// filled by measuring and screening every strip, and then concluding.
 size_t pairing_bytes(const CpuDevice *cpu, const Weights *weights);
 void pairing_measure(const Kernels *kernels, const Weights *weights, float *packed, Range strips);
-void pairing_conclude(const Kernels *kernels, const Weights *weights, float *packed);
+void pairing_screen(const Kernels *kernels, const Weights *weights, float *packed, Range strips);
+// Returns whether they will be paired, which they never are unless `allowed`.
+bool pairing_conclude(const Kernels *kernels, const Weights *weights, float *packed, bool allowed);
 
 // About what one of so many rows costs, paired if it can be.
 double product_row_cycles(const CpuDevice *cpu, const Weights *weights, int64_t rows);

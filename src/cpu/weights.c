@@ -52,6 +52,7 @@ static void pack_task(void *context, int64_t index, int seat) {
     if (job->measures && job->depth.end == layout->depth) {
         Range measured = {job->first_strip + part.first, job->first_strip + part.end};
         pairing_measure(job->kernels, job->whole, job->packed, measured);
+        pairing_screen(job->kernels, job->whole, job->packed, measured);
     }
 }
 
@@ -189,7 +190,7 @@ static BlobForm *make_form(const CpuDevice *cpu, const WeightsKey *key, Blob *bl
         pack(cpu, job, blob);
     }
     if (job.measures) {
-        pairing_conclude(cpu->kernels, weights, job.packed);
+        pairing_conclude(cpu->kernels, weights, job.packed, true);
     }
     form->restore = weights_cover(key, blob) ? restore : NULL;
     return form;

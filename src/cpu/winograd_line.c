@@ -179,9 +179,15 @@ static void transform_panel(const Kernels *kernels, const WinogradLine *line, co
             pairing_measure(kernels, &panel->shape, at_point(&panel->weights, point),
                             (Range){strip, strip + 1});
         }
+        // A faint channel is faint at every point, so the first speaks for all.
+        if (panel->pairs) {
+            pairing_screen(kernels, &panel->shape, panel->weights.data, (Range){strip, strip + 1});
+        }
     }
+    bool allowed = true;
     for (int point = 0; panel->pairs && point < LINE_POINTS; point++) {
-        pairing_conclude(kernels, &panel->shape, at_point(&panel->weights, point));
+        allowed =
+            pairing_conclude(kernels, &panel->shape, at_point(&panel->weights, point), allowed);
     }
 }
 

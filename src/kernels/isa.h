@@ -9,6 +9,7 @@ PackKernel ISA_NAME(pack);
 GemmKernel ISA_NAME(gemm);
 GemmScratchSize ISA_NAME(gemm_scratch_size);
 PairWeightsKernel ISA_NAME(pair_weights);
+PairScreenKernel ISA_NAME(pair_screen);
 PairedRowsSize ISA_NAME(paired_rows_size);
 PairRowsKernel ISA_NAME(pair_rows);
 PairedGemmKernel ISA_NAME(paired_gemm);

@@ -24,6 +24,9 @@ typedef size_t GemmScratchSize(int64_t taps);
 // and pass, and added to `squares`. Packing rows fails if one is not finite, or is extreme. At
 // least two strips are computed at a time, while two more are fetched from `upcoming`.
 typedef void PairWeightsKernel(const float *strip, int64_t length, float *products, float *squares);
+// Whether the first `columns` of a strip, whose sums of squares are known, are even enough to pair.
+typedef bool PairScreenKernel(const float *strip, int64_t length, int columns,
+                              const float *squares);
 typedef size_t PairedRowsSize(int64_t rows);
 typedef bool PairRowsKernel(const PairedPass *pass, Range rows, void *memory);
 typedef void PairedGemmKernel(const PairedPass *pass, const void *memory, Range rows, Range strips,
@@ -121,6 +124,7 @@ typedef struct Kernels {
     GemmKernel *gemm;
     GemmScratchSize *gemm_scratch_size;
     PairWeightsKernel *pair_weights;
+    PairScreenKernel *pair_screen;
     PairedRowsSize *paired_rows_size;
     PairRowsKernel *pair_rows;
     PairedGemmKernel *paired_gemm;

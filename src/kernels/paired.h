@@ -7,6 +7,8 @@
 //
 // Its error is of float32's usual order, relative to the norms of the row and the column, only if
 // those are alike. So rows are scaled to the weights by a power of two as they are packed.
+// Those norms bound a plain sum's error too, unless a large input meets only faint weights. So
+// weights with a pattern of faint ones, as in a bank of filters, are never paired.
 #pragma once
 
 #include "kernels/isa.h"

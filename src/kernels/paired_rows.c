@@ -31,6 +31,23 @@ void ISA_NAME(pair_weights)(const float *strip, int64_t length, float *products,
     vec_store(squares, total);
 }
 
+bool ISA_NAME(pair_screen)(const float *strip, int64_t length, int columns, const float *squares) {
+    // Of the column's root mean square. One weight in fifty is this faint by chance.
+    const float faint_share = 1.0F / 64;
+    const float most_faint = (float)length / 4;
+    const int fewest_telling_columns = 4;
+    const Vec faint_below = vec_sqrt(vec_load(squares) / (float)length) * faint_share;
+    Vec faint = vec_zero();
+    bool has_faint_term = false;
+    for (int64_t k = 0; k < length; k++) {
+        Mask is_strong = vec_less(faint_below, vec_abs(vec_load(strip + k * LANES)));
+        faint = vec_select(is_strong, faint, faint + 1.0F);
+        has_faint_term |= !mask_any(is_strong);
+    }
+    return !mask_any(vec_less(vec_set(most_faint), vec_fill_tail(faint, columns, 0))) &&
+           !(has_faint_term && columns >= fewest_telling_columns);
+}
+
 size_t ISA_NAME(paired_rows_size)(int64_t rows) {
     return (size_t)rows * sizeof(PackedRow);
 }

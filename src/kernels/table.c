@@ -11,6 +11,7 @@ const Kernels ISA_NAME(kernels) = {
     .gemm = ISA_NAME(gemm),
     .gemm_scratch_size = ISA_NAME(gemm_scratch_size),
     .pair_weights = ISA_NAME(pair_weights),
+    .pair_screen = ISA_NAME(pair_screen),
     .paired_rows_size = ISA_NAME(paired_rows_size),
     .pair_rows = ISA_NAME(pair_rows),
     .paired_gemm = ISA_NAME(paired_gemm),
