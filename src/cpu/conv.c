@@ -78,7 +78,7 @@ Product conv_product(const Launch *launch) {
                      .fixed = fixed_weights(launch->step)};
 }
 
-// False if there is none, or a result was not finite.
+// False if there is none, or a result was spoiled.
 static bool run_faster_method(const Launch *launch, const Product *product) {
     const ConvState *state = launch->state;
     const CpuDevice *cpu = launch_cpu(launch);

@@ -106,7 +106,7 @@ static WinogradProducts seat_products(const WinogradJob *job, int seat, Range ti
 
 void winograd_send(WinogradJob *job, Range tiles, Range strips, const PointMatrices *sums) {
     if (!job->kernels->winograd_output(&job->winograd, tiles, strips, sums)) {
-        atomic_store_explicit(&job->finite, false, memory_order_relaxed);
+        atomic_store_explicit(&job->sound, false, memory_order_relaxed);
     }
 }
 
@@ -183,12 +183,12 @@ bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPl
     job.winograd = (Winograd){product, plan->size, ceil_div(output[AXIS_Y], plan->size),
                               ceil_div(output[AXIS_X], plan->size), plan->pools};
     job.seats = seats;
-    atomic_init(&job.finite, true);
+    atomic_init(&job.sound, true);
     for (int seat = 0; seat < plan->threads; seat++) {
         job.held[seat].block = NOTHING_HELD;
     }
     PoolTask *task = plan->resident ? resident_task : streamed_task;
     pool_run(plan->threads, plan->blocks * plan->panels,
              product->fixed ? fixed_winograd_task : task, &job);
-    return atomic_load(&job.finite);
+    return atomic_load(&job.sound);
 }

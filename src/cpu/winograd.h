@@ -55,7 +55,7 @@ WinogradPlan winograd_plan_as(const CpuDevice *cpu, const Geometry *window, cons
 
 const char *winograd_name(const WinogradPlan *plan);
 
-// False if a result was not finite; all must then be computed again, directly.
+// False if a result was spoiled (see kernels/smear.h); all must then be computed again, directly.
 bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPlan *plan,
                   Seats seats);
 
@@ -79,7 +79,7 @@ typedef struct WinogradJob {
     const WinogradPlan *plan;
     Winograd winograd;
     Seats seats;
-    atomic_bool finite;
+    atomic_bool sound;
     // What each seat has transformed: a block's inputs if streamed, and else the weights.
     Held held[POOL_MAX_THREADS];
 } WinogradJob;
@@ -99,5 +99,5 @@ void winograd_find_upcoming(const WinogradJob *job, int64_t block, Upcoming *upc
 
 void winograd_fetch_input(const WinogradJob *job, Range tiles);
 
-// Transforms sums back, and notes in the job if one is not finite.
+// Transforms sums back, and notes in the job if one is spoiled.
 void winograd_send(WinogradJob *job, Range tiles, Range strips, const PointMatrices *sums);

@@ -20,7 +20,7 @@ typedef struct Job {
     const WinogradPlan *plan;
     int64_t groups;
     Seats seats;
-    atomic_bool finite;
+    atomic_bool sound;
 } Job;
 
 static void group_task(void *context, int64_t group, int seat) {
@@ -28,14 +28,14 @@ static void group_task(void *context, int64_t group, int seat) {
     Product part = product_of_group(job->product, job->groups, job->plan->strips, group);
     Seats seats = {seat_scratch(job->seats, seat), job->seats.stride};
     if (!winograd_run(job->cpu, &part, job->plan, seats)) {
-        atomic_store_explicit(&job->finite, false, memory_order_relaxed);
+        atomic_store_explicit(&job->sound, false, memory_order_relaxed);
     }
 }
 
 bool winograd_run_groups(const CpuDevice *cpu, const Product *product, int64_t groups,
                          const WinogradPlan *plan, Seats seats) {
     Job job = {.cpu = cpu, .product = product, .plan = plan, .groups = groups, .seats = seats};
-    atomic_init(&job.finite, true);
+    atomic_init(&job.sound, true);
     pool_run(plan->threads > 1 ? 1 : cpu->threads, groups, group_task, &job);
-    return atomic_load(&job.finite);
+    return atomic_load(&job.sound);
 }

@@ -136,7 +136,7 @@ typedef struct Job {
     const Product *product;
     const LinePlan *plan;
     Seats seats;
-    atomic_bool finite;
+    atomic_bool sound;
     Held held[POOL_MAX_THREADS]; // the panel that each seat has transformed
 } Job;
 
@@ -222,7 +222,7 @@ static void block_task(void *context, int64_t index, int seat) {
         multiply_point(job->cpu, &panel, point, tiles.end - tiles.first, memory);
     }
     if (!kernels->line_output(&panel.product, &plan->line, tiles, &panel.sums)) {
-        atomic_store_explicit(&job->finite, false, memory_order_relaxed);
+        atomic_store_explicit(&job->sound, false, memory_order_relaxed);
     }
 }
 
@@ -232,10 +232,10 @@ bool line_run(const CpuDevice *cpu, const Product *product, const LinePlan *plan
     job.product = product;
     job.plan = plan;
     job.seats = seats;
-    atomic_init(&job.finite, true);
+    atomic_init(&job.sound, true);
     for (int seat = 0; seat < plan->threads; seat++) {
         job.held[seat].block = NOTHING_HELD;
     }
     pool_run(plan->threads, plan->panels * plan->blocks, block_task, &job);
-    return atomic_load(&job.finite);
+    return atomic_load(&job.sound);
 }

@@ -25,5 +25,5 @@ typedef struct LinePlan {
 // The best plan by a cost model.
 LinePlan line_plan(const CpuDevice *cpu, const Geometry *window, const Weights *weights);
 
-// False if a result was not finite; all must then be computed again, directly.
+// False if a result was spoiled (see kernels/smear.h); all must then be computed again, directly.
 bool line_run(const CpuDevice *cpu, const Product *product, const LinePlan *plan, Seats seats);

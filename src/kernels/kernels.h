@@ -70,8 +70,7 @@ typedef void WinogradWeightsKernel(const Winograd *winograd, const WinogradProdu
 
 typedef void WinogradMultiplyKernel(const WinogradProducts *products);
 
-// Transforms sums back and sends them to the sink. False if any was not finite: a NaN or an
-// infinity spreads over its tile, so the results must then be computed directly.
+// Transforms sums back and sends them to the sink. False if any was spoiled; see smear.h.
 typedef bool WinogradOutputKernel(const Winograd *winograd, Range tiles, Range strips,
                                   const PointMatrices *from);
 

@@ -1,6 +1,7 @@
 // The transforms of a Winograd convolution: of its input, its weights and its output.
 #include "kernels/isa.h"
 #include "kernels/sink.h"
+#include "kernels/smear.h"
 
 #include "kernels/winograd_transforms.h"
 
@@ -148,35 +149,32 @@ ALWAYS_INLINE void restore_down(int size, const float *from, int64_t point_strid
     }
 }
 
-// Returns the sum of the line, which is finite only if all of it is.
-ALWAYS_INLINE Vec restore_line(int size, HalfRestored down, int y, Vec *line) {
+ALWAYS_INLINE void restore_line(int size, HalfRestored down, int y, Vec *line) {
     Vec points[MAX_POINTS];
     UNROLLED for (int x = 0; x < size + 2; x++) {
         points[x] = down[x][y];
     }
     transform_output(size, points, line);
-    Vec total = line[0];
-    UNROLLED for (int x = 1; x < size; x++) {
-        total += line[x];
-    }
-    return total;
 }
 
-// These two return the sum of the tile's results before the sink.
+// These two return the magnitudes of the tile's results before the sink.
 
-ALWAYS_INLINE Vec send_pooled_tile(int size, HalfRestored down, const Sink *sink,
-                                   const Geometry *window, const TileCursor *at, int64_t column) {
+ALWAYS_INLINE Magnitudes send_pooled_tile(int size, HalfRestored down, const Sink *sink,
+                                          const Geometry *window, const TileCursor *at,
+                                          int64_t column) {
     int64_t height = window->output[AXIS_Y] / 2;
     int64_t width = window->output[AXIS_X] / 2;
     int64_t row = (at->image * height + at->y / 2) * width + at->x / 2;
     int lines = (int)min_i64(size / 2, height - at->y / 2);
     int pixels = (int)min_i64(size / 2, width - at->x / 2);
-    Vec total = vec_zero();
+    Magnitudes sizes = magnitudes_start();
     for (int y = 0; y < lines; y++, row += width) {
         Vec upper[MAX_TILE];
         Vec lower[MAX_TILE];
-        total +=
-            restore_line(size, down, 2 * y, upper) + restore_line(size, down, 2 * y + 1, lower);
+        restore_line(size, down, 2 * y, upper);
+        restore_line(size, down, 2 * y + 1, lower);
+        magnitudes_note(&sizes, upper, size, 2 * pixels);
+        magnitudes_note(&sizes, lower, size, 2 * pixels);
         UNROLLED for (int x = 0; x < size / 2; x++) {
             upper[x] = vec_max(vec_max(upper[2 * x], upper[2 * x + 1]),
                                vec_max(lower[2 * x], lower[2 * x + 1]));
@@ -184,27 +182,29 @@ ALWAYS_INLINE Vec send_pooled_tile(int size, HalfRestored down, const Sink *sink
         sink_store(sink, upper, size / 2, pixels, row, column,
                    lanes_within(sink->columns - column));
     }
-    return total;
+    return sizes;
 }
 
-ALWAYS_INLINE Vec send_tile(int size, HalfRestored down, const Sink *sink, const Geometry *window,
-                            const TileCursor *at, int64_t column) {
+ALWAYS_INLINE Magnitudes send_tile(int size, HalfRestored down, const Sink *sink,
+                                   const Geometry *window, const TileCursor *at, int64_t column) {
     int64_t width = window->output[AXIS_X];
     int64_t row = (at->image * window->output[AXIS_Y] + at->y) * width + at->x;
     int lines = (int)min_i64(size, window->output[AXIS_Y] - at->y);
     int pixels = (int)min_i64(size, width - at->x);
     int lanes = lanes_within(sink->columns - column);
-    Vec total = vec_zero();
+    Magnitudes sizes = magnitudes_start();
     for (int y = 0; y < lines; y++, row += width) {
         Vec line[MAX_TILE];
-        total += restore_line(size, down, y, line);
+        restore_line(size, down, y, line);
         if (pixels == size) {
+            magnitudes_note(&sizes, line, size, size);
             sink_store(sink, line, size, size, row, column, lanes);
         } else {
+            magnitudes_note(&sizes, line, size, pixels);
             sink_store(sink, line, size, pixels, row, column, lanes);
         }
     }
-    return total;
+    return sizes;
 }
 
 static void finish_tile(const Winograd *winograd, const TileCursor *at, Range strips) {
@@ -222,23 +222,26 @@ ALWAYS_INLINE bool restore_tiles(int size, const Winograd *winograd, Range tiles
     const Sink sink = winograd->product->sink;
     const Geometry *window = winograd->product->window;
     TileCursor at = tile_cursor(winograd, tiles.first);
-    Vec check = vec_zero();
+    bool sound = true;
     for (int64_t tile = tiles.first; tile < tiles.end; tile++, from.data += from.row_stride) {
+        Magnitudes all = {0};
         for (int64_t strip = strips.first; strip < strips.end; strip++) {
             const float *sums = from.data + (strip - strips.first) * LANES;
             HalfRestored down;
             restore_down(size, sums, from.point_stride, down);
-            Vec total = size % 2 == 0 && winograd->pools
-                            ? send_pooled_tile(size, down, &sink, window, &at, strip * LANES)
-                            : send_tile(size, down, &sink, window, &at, strip * LANES);
-            check = vec_fma(total, vec_zero(), check);
+            Magnitudes sizes = size % 2 == 0 && winograd->pools
+                                   ? send_pooled_tile(size, down, &sink, window, &at, strip * LANES)
+                                   : send_tile(size, down, &sink, window, &at, strip * LANES);
+            magnitudes_join(&all, sizes);
         }
+        const TilePixels pixels = {at.image, {0, at.y, at.x}, {1, size, size}, 1};
+        sound = sound && tile_is_sound(all, winograd->product, &pixels);
         if (sink_has_late_stages(&sink)) {
             finish_tile(winograd, &at, strips);
         }
         next_tile(window, size, &at);
     }
-    return !mask_any(vec_is_nan(check));
+    return sound;
 }
 
 void ISA_NAME(winograd_input)(const Winograd *winograd, Range tiles, const PointMatrices *to) {

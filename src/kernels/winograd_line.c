@@ -1,6 +1,7 @@
 // The transforms of Winograd's method along one axis.
 #include "kernels/isa.h"
 #include "kernels/sink.h"
+#include "kernels/smear.h"
 #include "kernels/winograd_transforms.h"
 
 // The tile of F(m, 3) that has the same points.
@@ -164,7 +165,7 @@ bool ISA_NAME(line_output)(const Product *product, const WinogradLine *line, Ran
     const int64_t row_strides[IMAGE_AXES] = {0, window->output[AXIS_X], 1};
     const int64_t dilation = window->dilation[line->axis];
     const int64_t step = dilation * row_strides[line->axis];
-    Vec check = vec_zero();
+    bool sound = true;
     for (int64_t tile = tiles.first; tile < tiles.end; tile++) {
         Start start = tile_start(window, line, tile);
         int64_t left = max_i64(window->output[line->axis] - start.along, 0);
@@ -173,23 +174,29 @@ bool ISA_NAME(line_output)(const Product *product, const WinogradLine *line, Ran
                       start.across * row_strides[other_axis(line)] +
                       start.along * row_strides[line->axis];
         const float *sums = from->data + (tile - tiles.first) * from->row_stride;
+        Magnitudes all = {0};
         for (int64_t column = 0; column < sink.columns; column += LANES) {
             Vec outputs[SIZE];
             restore_tile(sums + column, from->point_stride, tile_outputs(line), outputs);
-            Vec total = vec_zero();
+            Magnitudes sizes = magnitudes_start();
             for (int64_t i = 0; i < count; i++) {
                 Vec output = outputs[i];
-                total += output;
+                magnitudes_note(&sizes, &output, 1, 1);
                 fetch_sink_ahead(&sink, row + i * step, column);
                 sink_store(&sink, &output, 1, 1, row + i * step, column,
                            lanes_within(sink.columns - column));
             }
-            check = vec_fma(total, vec_zero(), check);
+            magnitudes_join(&all, sizes);
         }
+        TilePixels pixels = {.image = start.image, .count = {1, 1, 1}, .step = dilation};
+        pixels.first[other_axis(line)] = start.across;
+        pixels.first[line->axis] = start.along;
+        pixels.count[line->axis] = count;
+        sound = sound && tile_is_sound(all, product, &pixels);
         for (int64_t i = 0; i < count && sink_has_late_stages(&sink); i++, row += step) {
             ISA_NAME(sink_finish)
             (&product->sink, (Range){row, row + 1}, (Range){0, ceil_div(sink.columns, LANES)});
         }
     }
-    return !mask_any(vec_is_nan(check));
+    return sound;
 }

@@ -27,7 +27,6 @@ typedef void LineWeightsKernel(const Product *product, const WinogradLine *line,
 typedef void LineInputKernel(const Product *product, const WinogradLine *line, Range tiles,
                              const PointMatrices *to);
 
-// Sums are padded to whole strips. False if a result was not finite; all must then be computed
-// directly.
+// Sums are padded to whole strips. False if a result was spoiled; see smear.h.
 typedef bool LineOutputKernel(const Product *product, const WinogradLine *line, Range tiles,
                               const PointMatrices *from);
