@@ -90,10 +90,15 @@ static Sym size_of_axis(Inputs *inputs, Draft *draft, int axis) {
         return named;
     }
     int64_t earlier = 0;
-    if (inputs->splits_names || (example && sym_example(named, &earlier) && earlier != *example)) {
-        return define_symbol(ir, draft, SYMBOL_INPUT_SIZE, NULL, axis, example);
+    bool differs = example && sym_example(named, &earlier) && earlier != *example;
+    if (!differs && !inputs->splits_names) {
+        return named;
     }
-    return named;
+    Sym own = define_symbol(ir, draft, SYMBOL_INPUT_SIZE, NULL, axis, example);
+    if (differs) {
+        ir_assume(ir, sym_equal(named, own)); // for the builder to know that it is refuted
+    }
+    return own;
 }
 
 // NULL unless the input is a small integer or bool one. A symbol cannot hold every uint64,
