@@ -4,6 +4,42 @@
 #include "kernels/isa.h"
 #include "kernels/short_rows.h"
 
+// The member numbered `index` through all of a group's segments.
+static float *member(const Groups *groups, int which, int64_t group, int64_t index) {
+    const GroupOperand *operand = &groups->operands[which];
+    return operand->data + group * operand->group_stride +
+           index / groups->length * operand->segment_stride +
+           index % groups->length * operand->element_stride;
+}
+
+// For groups whose squares overflow float32, which would turn them into zeros.
+static void norm_in_double(const Groups *groups, Range some) {
+    const int64_t count = groups->segments * groups->length;
+    for (int64_t group = some.first; group < some.end; group++) {
+        double sum = 0;
+        for (int64_t i = 0; groups->settings.norm.centered && i < count; i++) {
+            sum += *member(groups, GROUP_X, group, i);
+        }
+        const double mean = sum / (double)count;
+        double squares = 0;
+        for (int64_t i = 0; i < count; i++) {
+            double deviation = *member(groups, GROUP_X, group, i) - mean;
+            squares += deviation * deviation;
+        }
+        const double factor = 1 / sqrt(squares / (double)count + groups->settings.norm.epsilon);
+        for (int64_t i = 0; i < count; i++) {
+            double normal = (*member(groups, GROUP_X, group, i) - mean) * factor;
+            *member(groups, GROUP_Y, group, i) =
+                (float)(normal * *member(groups, GROUP_SCALE, group, i) +
+                        *member(groups, GROUP_BIAS, group, i));
+        }
+    }
+}
+
+ALWAYS_INLINE bool is_finite(Vec v) {
+    return !mask_any(vec_is_nan(v * 0.0F));
+}
+
 ALWAYS_INLINE void norm_bundle(Bundle *bundle) {
     const Groups *groups = bundle->groups;
     bool centered = groups->settings.norm.centered;
@@ -15,13 +51,19 @@ ALWAYS_INLINE void norm_bundle(Bundle *bundle) {
         }
     }
     Block squares = pass_run(PASS_DEVIATIONS, bundle);
+    Vec all_squares = vec_zero();
     FOR_EACH_VECTOR(v) {
         Vec correction = centered ? bundle->shift.vectors[v] * share : vec_zero();
         Vec variance = vec_max(vec_zero(), squares.vectors[v] * share - correction * correction);
+        all_squares += squares.vectors[v];
         bundle->shift.vectors[v] = correction;
         bundle->factor.vectors[v] = 1.0F / vec_sqrt(variance + groups->settings.norm.epsilon);
     }
-    pass_run(PASS_NORMALIZE, bundle);
+    if (is_finite(all_squares)) {
+        pass_run(PASS_NORMALIZE, bundle);
+    } else {
+        norm_in_double(groups, (Range){bundle->first, bundle->first + bundle->width});
+    }
 }
 
 // For each row, in memory so that a row's number can be loaded into every lane.
@@ -31,7 +73,8 @@ typedef struct Moments {
     float factors[LANES];
 } Moments;
 
-ALWAYS_INLINE void measure_batch(const Batch *batch, const GroupSettings *settings,
+// False if the sums are not finite.
+ALWAYS_INLINE bool measure_batch(const Batch *batch, const GroupSettings *settings,
                                  Moments *moments) {
     const float share = 1 / (float)batch->length;
     Vec sums[LANES] = {0};
@@ -54,6 +97,7 @@ ALWAYS_INLINE void measure_batch(const Batch *batch, const GroupSettings *settin
     Vec variances = vec_max(vec_zero(), means - corrections * corrections);
     vec_store(moments->shifts, corrections);
     vec_store(moments->factors, 1.0F / vec_sqrt(variances + settings->norm.epsilon));
+    return is_finite(means);
 }
 
 ALWAYS_INLINE Vec parameter(GroupOperand operand, int64_t k, int lanes) {
@@ -67,7 +111,10 @@ static void norm_short_rows(const Groups *groups) {
     for (int64_t first = 0; first < groups->count; first += BATCH_ROWS) {
         const Batch batch = batch_at(groups, first);
         Moments moments;
-        measure_batch(&batch, &groups->settings, &moments);
+        if (!measure_batch(&batch, &groups->settings, &moments)) {
+            norm_in_double(groups, (Range){first, min_i64(first + BATCH_ROWS, groups->count)});
+            continue;
+        }
         FOR_EACH_PART(&batch, {
             Vec scales = parameter(scale, k, lanes);
             Vec biases = parameter(bias, k, lanes);
