@@ -50,6 +50,10 @@ static Sym range_steps(Lowering *l, Value start, Value limit, Value delta) {
         Value steps = ir_unary(ir, SCALAR_CEIL, ir_div(ir, ir_sub(ir, limit, start), delta));
         Sym is_zero = integer_of(l, is_equal_to(ir, delta, 0));
         ir_require(ir, sym_equal(is_zero, ir_int(ir, 0)), "delta is zero", NULL, NULL);
+        if (!steps->fractions) {
+            Sym is_nan = integer_of(l, ir_unary(ir, SCALAR_IS_NAN, steps));
+            ir_require(ir, sym_equal(is_nan, ir_int(ir, 0)), "the length is NaN", NULL, NULL);
+        }
         return integer_of(l, steps);
     }
     Sym step = integer_of(l, delta);

@@ -179,7 +179,11 @@ static void lower_reverse_sequence(Lowering *l) {
     Value lengths = append_axes(ir, input(l, 1), 2 - batch_axis);
     Value time = indices[time_axis];
     Value mirrored = ir_sub(ir, plus(ir, lengths, -1), time);
-    indices[time_axis] = ir_select(ir, is_less(ir, time, lengths), mirrored, time);
+    time = ir_select(ir, is_less(ir, time, lengths), mirrored, time);
+    // A negative length is made a place out of range, as one that is too great gives.
+    Value beyond = ir_dim(ir, TALLOW_INT64, x->shape.sizes[time_axis]);
+    Value is_negative = is_less(ir, lengths, ir_scalar_like(ir, lengths, 0));
+    indices[time_axis] = ir_select(ir, is_negative, beyond, time);
     output(l, 0, ir_gather(ir, x, 0, indices, COUNT_OF(indices)));
 }
 
