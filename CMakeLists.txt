@@ -8,6 +8,7 @@ option(TALLOW_CUDA "Build the CUDA kernels if nvcc is found" ON)
 option(TALLOW_OPTIONAL_LIBRARIES "Use libpng, libjpeg and PCRE2 if their headers are found" ON)
 option(TALLOW_WERROR "Treat warnings as errors" OFF)
 option(TALLOW_SANITIZE "Build with ASan and UBSan" OFF)
+option(TALLOW_FUZZ "Build the fuzzers (needs clang and TALLOW_SANITIZE)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -60,4 +61,8 @@ if(TALLOW_TESTS)
     add_subdirectory(tests/c)
 
     add_subdirectory(tests/devices)
+endif()
+
+if(TALLOW_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()

@@ -6,6 +6,7 @@
 #   make generate  answer a question with a small language model; GENERATE passes arguments on
 #   make test      the C and Python tests; where nvcc is, also those on the stand-in CUDA driver
 #   make sanitize  the same under ASan and UBSan, without CUDA
+#   make fuzz      fuzz the parsers; FUZZ_SECONDS sets for how long
 #   make bench     race the other CPU engines, and draw build/bench/race.svg
 #   make test-arm  the C tests for 64-bit Arm, cross-compiled and run under qemu
 #   make properties  a long run of the property tests; EXAMPLES sets how many each tries
@@ -32,11 +33,13 @@ DIST ?= dist
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 EXAMPLES ?= 1000
+FUZZ_SECONDS ?= 20
 
 BUILD_PACKAGES := cmake ninja-build libpng-dev libjpeg-dev libpcre2-dev libcmocka-dev \
 	libzstd-dev python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy
 TEST_PACKAGES := fish graphviz groff-base zsh
+FUZZ_PACKAGES := clang libclang-rt-dev llvm
 DEB_PACKAGES := dpkg-dev file
 
 SANITIZE_BUILD := $(BUILD)/sanitize
@@ -67,7 +70,7 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
 
 .PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
-.PHONY: clients nvcc cuda-standin gpu-check gpu-check-programs
+.PHONY: clients fuzz nvcc cuda-standin gpu-check gpu-check-programs
 .PHONY: deb wheel test-packages test-ray
 
 # The steps share apt, pip and the build folder. Ninja does the work in parallel.
@@ -109,6 +112,14 @@ test: configure $(VENV)/test.installed
 sanitize: $(VENV)/test.installed
 	$(call configure,$(SANITIZE_BUILD),-DTALLOW_SANITIZE=ON -DTALLOW_CUDA=OFF)
 	$(call run_tests,$(SANITIZE_BUILD),$(SANITIZE_PYTHON))
+
+fuzz: all $(VENV)/test.installed
+	@tools/install-packages.sh $(FUZZ_PACKAGES)
+	cmake -G Ninja -S . -B $(BUILD)/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+		-DTALLOW_FUZZ=ON -DTALLOW_SANITIZE=ON -DTALLOW_CUDA=OFF $(CMAKE_FLAGS)
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzzers
+	PYTHONPATH=$(abspath $(BUILD))/python $(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
 
 bench: all $(VENV)/bench.installed
 	$(VENV_PYTHON) -m pip install -q --disable-pip-version-check --no-deps openvino

@@ -1,0 +1,197 @@
+// Fuzzes a model from its bytes to its outputs: shape inference, compiling, and runs at two sizes.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "feeds.h"
+#include "message.h"
+#include "results.h"
+#include "target.h"
+
+enum { MOST_OUTPUTS = 32 };
+
+// Small, so that a model that rightly needs much is soon refused.
+static const char MEMORY_BUDGET[] = "8MiB";
+
+typedef struct Settings {
+    const char *isa;
+    const char *precision;
+    bool profiles;
+    bool keeps_state;
+    int growth; // of the open sizes in a second run; 0 for no such run
+} Settings;
+
+typedef struct Trial {
+    tallow_source source;
+    Settings settings;
+    Feeds stored;
+    double tolerance; // against the reference; negative if there is no comparison
+    tallow_report *report;
+    tallow_session *session;
+    tallow_session *reference;
+} Trial;
+
+static int take_choice(uint64_t *bits, int count) {
+    int choice = (int)(*bits % (uint64_t)count);
+    *bits /= (uint64_t)count;
+    return choice;
+}
+
+static Settings decode_settings(uint64_t bits) {
+    static const char *const ISAS[] = {"auto", "avx2", "portable", "reference"};
+    Settings settings = {.isa = ISAS[take_choice(&bits, COUNT_OF(ISAS))]};
+    settings.precision = take_choice(&bits, 4) == 1 ? "fast" : "f32";
+    settings.profiles = take_choice(&bits, 4) == 1;
+    settings.keeps_state = take_choice(&bits, 2) == 1;
+    settings.growth = (take_choice(&bits, 3) + 1) % 3;
+    return settings;
+}
+
+static void read_extra_fields(Trial *trial) {
+    Error error;
+    Wire wire = {.file = {trial->source.bytes, trial->source.size}, .subject = "", .error = &error};
+    Span message = wire.file;
+    trial->settings = decode_settings(0);
+    for (Field field; wire_next_field(&wire, &message, &field);) {
+        if (field.number == MODEL_FEED) {
+            feeds_add_stored(&trial->stored, field.payload.next, field.payload.size);
+        } else if (field.number == MODEL_SETTINGS) {
+            trial->settings = decode_settings((uint64_t)wire_integer(&wire, field));
+        }
+    }
+}
+
+// An instruction set that this machine lacks is left at the default.
+static tallow_options *make_options(const char *isa, const char *precision, const char *disabled) {
+    tallow_options *options = NULL;
+    expect(succeeds(tallow_options_create(&options)) &&
+               succeeds(tallow_options_set(options, "device", "cpu")) &&
+               succeeds(tallow_options_set(options, "threads", "1")) &&
+               succeeds(tallow_options_set(options, "memory_budget", MEMORY_BUDGET)) &&
+               succeeds(tallow_options_set(options, "precision", precision)) &&
+               (!disabled || succeeds(tallow_options_set(options, "disable", disabled))),
+           "options");
+    succeeds(tallow_options_set(options, "isa", isa));
+    return options;
+}
+
+// ---- Running ----
+
+static void release_all(tallow_tensor **outputs) {
+    for (int i = 0; i < MOST_OUTPUTS; i++) {
+        tallow_tensor_release(outputs[i]);
+    }
+}
+
+static void compare(const Trial *trial, const Feeds *feeds, tallow_tensor **outputs, size_t count) {
+    tallow_tensor *wanted[MOST_OUTPUTS] = {0};
+    if (succeeds(tallow_session_run(trial->reference, feeds->items, feeds->count, count, wanted))) {
+        for (size_t i = 0; i < count; i++) {
+            expect_equal(outputs[i], wanted[i], trial->tolerance);
+        }
+    }
+    release_all(wanted);
+}
+
+static void profile(tallow_session *session, const Feeds *feeds) {
+    tallow_profile *steps = NULL;
+    if (succeeds(tallow_session_profile(session, feeds->items, feeds->count, &steps))) {
+        for (size_t i = 0; i < tallow_profile_step_count(steps); i++) {
+            touch_text(tallow_profile_step(steps, i)->kernel);
+        }
+    }
+    tallow_profile_release(steps);
+}
+
+static void run(const Trial *trial, int growth) {
+    tallow_session *session = trial->session;
+    Feeds feeds = {0};
+    for (size_t i = 0; i < tallow_session_input_count(session); i++) {
+        feeds_add_input(&feeds, &trial->stored, tallow_session_input(session, i), growth);
+    }
+    size_t count = tallow_session_output_count(session);
+    tallow_tensor *outputs[MOST_OUTPUTS] = {0};
+    if (succeeds(tallow_session_run(session, feeds.items, feeds.count, count, outputs))) {
+        for (size_t i = 0; i < count; i++) {
+            touch_value(outputs[i]);
+            expect_as_inferred(trial->report, tallow_session_output(session, i)->name, outputs[i]);
+        }
+        if (trial->reference) {
+            compare(trial, &feeds, outputs, count);
+        }
+    }
+    release_all(outputs);
+    if (trial->settings.profiles) {
+        profile(session, &feeds);
+    }
+    feeds_release(&feeds);
+}
+
+static void run_state(const Trial *trial) {
+    enum { TURNS = 3 };
+    tallow_state *state = NULL;
+    if (!succeeds(tallow_state_create(trial->session, NULL, 0, &state))) {
+        return;
+    }
+    Feeds feeds = {0};
+    for (size_t i = 0; i < tallow_state_input_count(state); i++) {
+        feeds_add_input(&feeds, &trial->stored, tallow_state_input(state, i), 0);
+    }
+    for (int turn = 0; turn < TURNS; turn++) {
+        tallow_tensor *outputs[MOST_OUTPUTS] = {0};
+        succeeds(tallow_state_run(state, feeds.items, feeds.count, tallow_state_output_count(state),
+                                  outputs));
+        release_all(outputs);
+        succeeds(tallow_state_truncate(state, tallow_state_length(state) - turn));
+    }
+    feeds_release(&feeds);
+    tallow_state_release(state);
+}
+
+static void run_all(Trial *trial) {
+    if (trial->tolerance >= 0) {
+        tallow_options *options = make_options("reference", "f32", "all");
+        succeeds(tallow_session_open(trial->source, options, &trial->reference));
+        tallow_options_release(options);
+    }
+    run(trial, 0);
+    if (trial->settings.growth > 0) {
+        run(trial, trial->settings.growth);
+    }
+    if (trial->settings.keeps_state) {
+        run_state(trial);
+    }
+}
+
+// ---- The trial ----
+
+// False if the file is no model. Rounding makes false alarms, so only FUZZ_TOLERANCE has a model
+// that rounds compared.
+static bool infer(Trial *trial, const tallow_options *options) {
+    if (!succeeds(tallow_infer_shapes(trial->source, options, NULL, 0, &trial->report))) {
+        return false;
+    }
+    const tallow_report *report = trial->report;
+    for (size_t i = 0; i < tallow_report_diagnostic_count(report); i++) {
+        expect(tallow_report_diagnostic(report, i)->message[0] != '\0', "a diagnostic's message");
+    }
+    const char *tolerance = getenv("FUZZ_TOLERANCE");
+    trial->tolerance = tolerance ? strtod(tolerance, NULL) : -1;
+    trial->tolerance = is_exact(report) ? 0 : trial->tolerance;
+    return true;
+}
+
+void fuzz(const uint8_t *data, size_t size) {
+    Trial trial = {.source = tallow_from_bytes(data, size)};
+    read_extra_fields(&trial);
+    tallow_options *options = make_options(trial.settings.isa, trial.settings.precision, NULL);
+    if (infer(&trial, options) &&
+        succeeds(tallow_session_open(trial.source, options, &trial.session)) &&
+        tallow_session_output_count(trial.session) <= MOST_OUTPUTS) {
+        run_all(&trial);
+    }
+    tallow_report_release(trial.report);
+    tallow_session_release(trial.session);
+    tallow_session_release(trial.reference);
+    tallow_options_release(options);
+    feeds_release(&trial.stored);
+}
