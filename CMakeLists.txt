@@ -9,6 +9,7 @@ option(TALLOW_OPTIONAL_LIBRARIES "Use libpng, libjpeg and PCRE2 if their headers
 option(TALLOW_WERROR "Treat warnings as errors" OFF)
 option(TALLOW_SANITIZE "Build with ASan and UBSan" OFF)
 option(TALLOW_FUZZ "Build the fuzzers (needs clang and TALLOW_SANITIZE)" OFF)
+option(TALLOW_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -28,6 +29,11 @@ if(TALLOW_SANITIZE)
     # At -O2 or with full debug information, each instrumented kernel takes minutes to compile.
     add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(TALLOW_SANITIZE_THREADS)
+    add_compile_options(-O1 -g1 -fsanitize=thread)
+    add_link_options(-fsanitize=thread)
 endif()
 
 # A wheel has the command and its data where pip puts those, and no library or header.
@@ -59,6 +65,9 @@ if(TALLOW_TESTS)
     enable_testing()
     add_subdirectory(examples)
     add_subdirectory(tests/c)
+    if(TALLOW_PYTHON)
+        add_subdirectory(tests/stress)
+    endif()
 
     add_subdirectory(tests/devices)
 endif()

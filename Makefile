@@ -7,6 +7,9 @@
 #   make test      the C and Python tests; where nvcc is, also those on the stand-in CUDA driver
 #   make sanitize  the same under ASan and UBSan, without CUDA
 #   make fuzz      fuzz the parsers; FUZZ_SECONDS sets for how long
+#   make test-races     many threads on one session, under ThreadSanitizer
+#   make test-failures  fail every single allocation of some small models in turn, under ASan
+#   make soak      RUNS runs from four threads, watching results and memory; a million by default
 #   make bench     race the other CPU engines, and draw build/bench/race.svg
 #   make test-arm  the C tests for 64-bit Arm, cross-compiled and run under qemu
 #   make properties  a long run of the property tests; EXAMPLES sets how many each tries
@@ -34,6 +37,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 EXAMPLES ?= 1000
 FUZZ_SECONDS ?= 20
+RUNS ?= 1000000
 
 BUILD_PACKAGES := cmake ninja-build libpng-dev libjpeg-dev libpcre2-dev libcmocka-dev \
 	libzstd-dev python3-dev python3-venv
@@ -43,6 +47,7 @@ FUZZ_PACKAGES := clang libclang-rt-dev llvm
 DEB_PACKAGES := dpkg-dev file
 
 SANITIZE_BUILD := $(BUILD)/sanitize
+RACES_BUILD := $(BUILD)/races
 VENV_PYTHON := $(abspath $(VENV))/bin/python
 C_FILES = $(shell find bench cli examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 COMPILED_FILES = grep -oP '"file": "\K[^"]*' $(BUILD)/compile_commands.json
@@ -62,6 +67,13 @@ define run_tests
 	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(1))/python $(2) $(VENV_PYTHON) -m pytest -q
 endef
 
+# $(call run_stress,FOLDER,PROGRAM AND ITS FIRST ARGUMENTS)
+define run_stress
+	cmake --build $(1) -j $(JOBS) --target $(firstword $(2))
+	ctest --test-dir $(1) -R stress_cases --output-on-failure
+	$(1)/tests/stress/$(2) $(1)/tests/stress/cases/*
+endef
+
 # Python is not built with ASan, so the runtime is loaded first, with the C++ one whose exceptions
 # it intercepts. Python never frees everything, so leaks are checked in the C programs only.
 # Capturing only Python's streams lets a sanitizer's report out.
@@ -71,6 +83,7 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 
 .PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
 .PHONY: clients fuzz nvcc cuda-standin gpu-check gpu-check-programs
+.PHONY: soak test-failures test-races
 .PHONY: deb wheel test-packages test-ray
 
 # The steps share apt, pip and the build folder. Ninja does the work in parallel.
@@ -120,6 +133,16 @@ fuzz: all $(VENV)/test.installed
 	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzzers
 	PYTHONPATH=$(abspath $(BUILD))/python $(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
+test-races: $(VENV)/test.installed
+	$(call configure,$(RACES_BUILD),-DTALLOW_SANITIZE_THREADS=ON -DTALLOW_CUDA=OFF)
+	$(call run_stress,$(RACES_BUILD),test_sharing)
+
+test-failures: $(VENV)/test.installed
+	$(call configure,$(SANITIZE_BUILD),-DTALLOW_SANITIZE=ON -DTALLOW_CUDA=OFF)
+	$(call run_stress,$(SANITIZE_BUILD),test_failures)
+
+soak: configure $(VENV)/test.installed
+	$(call run_stress,$(BUILD),soak $(RUNS))
 
 bench: all $(VENV)/bench.installed
 	$(VENV_PYTHON) -m pip install -q --disable-pip-version-check --no-deps openvino

@@ -12,6 +12,7 @@
 #include "plan/block.h"
 #include "plan/frame.h"
 #include "ref/ref.h"
+#include "support/fences.h"
 #include "support/launches.h"
 
 enum { GUARD_BYTES = 256, GUARD_PATTERN = 0xcd, EXTRA_COLUMNS = 3, INTEGER_LIMIT = 8 };
@@ -159,7 +160,7 @@ static void fetch_outputs(Outcome *outcome, int count) {
     }
 }
 
-static Outcome run_on(Trial *trial, const Graph *graph, Device *device) {
+static Outcome run_on(Trial *trial, const Graph *graph, Device *device, FenceSide side) {
     Arena *arena = &trial->arena;
     Outcome outcome = {.trial = trial,
                        .device = device,
@@ -175,7 +176,9 @@ static Outcome run_on(Trial *trial, const Graph *graph, Device *device) {
     }
     Array *inputs =
         arena_copy(arena, trial->inputs.items, (size_t)trial->inputs.count * sizeof(Array));
+    Fences fences = {0};
     for (int i = 0; i < trial->inputs.count; i++) {
+        inputs[i].data = fence_in(&fences, inputs[i].data, array_bytes(&inputs[i]), side);
         inputs[i].data = place(&outcome, &inputs[i]);
     }
     Run run = {.values = NEW_ARRAY(arena, int64_t, sym_table_count(trial->ir->syms)),
@@ -189,6 +192,7 @@ static Outcome run_on(Trial *trial, const Graph *graph, Device *device) {
     }
     frame_visit_costs(frame, note_kernel, &outcome);
     frame_release(frame);
+    fences_release(&fences);
     return outcome;
 }
 
@@ -236,7 +240,7 @@ static void compare_on_cuda(Trial *trial, const Graph *graph, const Outcome *wan
         fail_msg("%s", error.message);
     }
     launches_watch(&cuda);
-    Outcome got = run_on(trial, graph, &cuda.device);
+    Outcome got = run_on(trial, graph, &cuda.device, FENCE_AFTER);
     cuda_close(&cuda);
     check_outputs(&got, want, where);
     if (trial->expected.cuda && !launches_include(trial->expected.cuda)) {
@@ -258,7 +262,7 @@ static bool compare_guarded(void *context, Error *error) {
 
     CpuDevice cpu;
     assert_true(cpu_open(&cpu, "reference", 1, error));
-    Outcome want = run_on(trial, graph, &cpu.device);
+    Outcome want = run_on(trial, graph, &cpu.device, FENCE_AFTER);
     if (is_testing_cuda()) {
         compare_on_cuda(trial, graph, &want, text_string(&text));
         return true;
@@ -271,7 +275,8 @@ static bool compare_guarded(void *context, Error *error) {
         cpu_choose_dots(&cpu, cpu.threads > 1); // so that both ways are tested
         const char *where =
             text_format(&trial->arena, "%s\n%s, %d threads", text_string(&text), isa, cpu.threads);
-        Outcome got = run_on(trial, graph, &cpu.device);
+        Outcome got =
+            run_on(trial, graph, &cpu.device, cpu.threads > 1 ? FENCE_AFTER : FENCE_BEFORE);
         if (!got.used_kernel && (trial->precision == PRECISION_F32 || cpu.fixed)) {
             fail_msg("%s: no step ran on \"%s\"", where, trial->expected.cpu);
         }
