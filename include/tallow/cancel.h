@@ -1,9 +1,9 @@
 /* Stopping calls that take too long.
  *
  * Both settings belong to the calling thread, and stay until it changes them. They apply whenever
- * that thread opens a model, infers shapes, or runs, profiles or compares sessions or states. Such
- * a call stops within a few milliseconds, or else when the piece of work in hand is done.
- * Afterwards the session works as before, and a state is as it was. */
+ * that thread opens a model, infers shapes, makes a state, or runs, profiles or compares sessions
+ * or states. Such a call stops within a few milliseconds, or else when the piece of work in hand is
+ * done. Afterwards the session works as before, and a state is as it was. */
 #ifndef TALLOW_CANCEL_H
 #define TALLOW_CANCEL_H
 

@@ -61,10 +61,10 @@ static PyObject *create(Session *session, const tallow_pair *pairs, size_t count
     }
     tallow_state *handle = NULL;
     // This waits for any compilation, whose custom operators may need the GIL.
-    PyThreadState *thread = PyEval_SaveThread();
-    tallow_status status = tallow_state_create(session->handle, pairs, count, &handle);
-    PyEval_RestoreThread(thread);
-    PyObject *state = succeeded(status) ? state_from_handle(session, handle) : NULL;
+    Wait wait;
+    wait_begin(&wait);
+    bool done = wait_end(&wait, tallow_state_create(session->handle, pairs, count, &handle));
+    PyObject *state = done ? state_from_handle(session, handle) : NULL;
     session_leave(session);
     return state;
 }

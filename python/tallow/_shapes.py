@@ -47,7 +47,7 @@ def infer_shapes(
     """Infers the type and shape of every value, without running the model.
 
     Inputs left out of `shapes` keep their declared ones. Faults in the graph become diagnostics;
-    only a file that cannot be read as a model raises, or going over `memory_budget`.
+    only a file that cannot be read as a model, or one that is too large, raises.
     """
     given = tuple((name, tuple(shape)) for name, shape in (shapes or {}).items())
     options = {"memory_budget": str(memory_budget)}

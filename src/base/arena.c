@@ -42,6 +42,28 @@ bool arena_guard(bool (*body)(void *context, Error *error), void *context, Error
     return done;
 }
 
+typedef struct Loan {
+    void (*body)(void *context, Arena *scratch);
+    void *context;
+    Arena scratch;
+} Loan;
+
+static bool lend(void *context, Error *error) {
+    (void)error;
+    Loan *loan = context;
+    loan->body(loan->context, &loan->scratch);
+    return true;
+}
+
+void arena_with_scratch(void (*body)(void *context, Arena *scratch), void *context) {
+    Loan loan = {.body = body, .context = context};
+    bool done = innermost ? arena_guard(lend, &loan, innermost->error) : lend(&loan, NULL);
+    arena_release(&loan.scratch);
+    if (!done) {
+        longjmp(innermost->landing, 1);
+    }
+}
+
 void arena_unwind(const Error *error) {
     *innermost->error = *error;
     longjmp(innermost->landing, 1);
@@ -67,6 +89,7 @@ static char *add_block(Arena *arena, size_t size) {
     }
     block->previous = arena->blocks;
     arena->blocks = block;
+    arena->total += size;
     return block->data;
 }
 
@@ -81,10 +104,10 @@ void *arena_allocate(Arena *arena, size_t count, size_t size) {
     size_t taken = (size_t)round_up(max_i64((int64_t)total, 1), alignof(max_align_t));
     if (taken > arena->room) {
         size_t grown =
-            (size_t)min_i64(max_i64((int64_t)arena->total / 2, BLOCK_SIZE), LARGEST_BLOCK);
+            (size_t)min_i64(max_i64((int64_t)arena->shared / 2, BLOCK_SIZE), LARGEST_BLOCK);
         arena->next = add_block(arena, grown);
         arena->room = grown;
-        arena->total += grown;
+        arena->shared += grown;
     }
     char *object = arena->next;
     arena->next += taken;

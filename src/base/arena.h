@@ -12,11 +12,15 @@ typedef struct Arena {
     struct ArenaBlock *blocks;
     char *next;
     size_t room;
-    size_t total; // of its shared blocks
+    size_t shared; // the bytes in blocks that hold several objects
+    size_t total;
 } Arena;
 
 // Calls `body`. False if it returns false or runs out of memory.
 bool arena_guard(bool (*body)(void *context, Error *error), void *context, Error *error);
+
+// Under a guard, calls `body` with an arena that is freed when it returns or unwinds.
+void arena_with_scratch(void (*body)(void *context, Arena *scratch), void *context);
 
 // Unwinds to the innermost guard, with this error or saying that `size` bytes could not be had.
 void arena_unwind(const Error *error) __attribute__((noreturn));

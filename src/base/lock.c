@@ -1,5 +1,7 @@
 #include "base/lock.h"
 
+#include <time.h>
+
 // How many forks lie between this process and the one that loaded the library.
 static unsigned generation;
 static pthread_mutex_t renewing = PTHREAD_MUTEX_INITIALIZER;
@@ -11,6 +13,9 @@ static pthread_mutex_t turnstile = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int postponements;
 
 static void renew(Lock *lock) {
+    if (atomic_load(&lock->generation) == generation) {
+        return;
+    }
     pthread_mutex_lock(&renewing);
     if (atomic_load(&lock->generation) != generation) {
         pthread_mutex_init(&lock->mutex, NULL);
@@ -20,10 +25,18 @@ static void renew(Lock *lock) {
 }
 
 void lock_acquire(Lock *lock) {
-    if (atomic_load(&lock->generation) != generation) {
-        renew(lock);
-    }
+    renew(lock);
     pthread_mutex_lock(&lock->mutex);
+}
+
+bool lock_acquire_soon(Lock *lock) {
+    enum { PATIENCE = 5000000, NANOSECONDS = 1000000000 };
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    end.tv_sec += (end.tv_nsec + PATIENCE) / NANOSECONDS;
+    end.tv_nsec = (end.tv_nsec + PATIENCE) % NANOSECONDS;
+    renew(lock);
+    return pthread_mutex_timedlock(&lock->mutex, &end) == 0;
 }
 
 void lock_release(Lock *lock) {

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 typedef struct Lock {
     pthread_mutex_t mutex;
@@ -18,6 +19,9 @@ typedef struct Lock {
 
 void lock_acquire(Lock *lock);
 void lock_release(Lock *lock);
+
+// False if the lock is not free within a few milliseconds.
+bool lock_acquire_soon(Lock *lock);
 
 // Between these two, fork() waits in any other thread. They may nest. A lock is always
 // acquired inside them or always outside, and outside if the program's own code runs under it.

@@ -2,7 +2,7 @@
 #include "ir/internal.h"
 
 // What computed constants may take before the model's own constants add to it.
-enum { FIRST_FOLD_BUDGET = 64 << 20 };
+enum { FIRST_FOLD_BUDGET = 64 << 20, FIRST_FOLD_WORK = 128 << 20 };
 
 Ir *ir_create(Arena *arena, BlobStore *blobs, IrSettings settings) {
     Ir *ir = NEW(arena, Ir);
@@ -11,6 +11,7 @@ Ir *ir_create(Arena *arena, BlobStore *blobs, IrSettings settings) {
     ir->syms = sym_table_create(arena);
     ir->settings = settings;
     ir->fold_budget = FIRST_FOLD_BUDGET;
+    ir->fold_work = FIRST_FOLD_WORK;
     ValueInfo *poison = NEW(arena, ValueInfo);
     poison->id = -1;
     poison->dtype = TALLOW_FLOAT32;

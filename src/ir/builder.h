@@ -68,6 +68,7 @@ typedef struct Ir {
     Table programs;
     int graph_count;     // begun so far
     int64_t fold_budget; // bytes that computed constants may still take
+    int64_t fold_work;   // and steps that computing them may
 } Ir;
 
 // A builder with a new table of symbols and no graph yet.

@@ -119,9 +119,11 @@ static bool is_worth_computing(const Ir *ir, const Node *node, const Cost *cost)
     if (!ir->settings.folds_constants) {
         return cost->largest_result <= IR_MAX_CONTENTS && work <= SLIGHT_WORK;
     }
-    // Without a budget, a chain of nodes that each double a constant would fill any memory.
-    bool is_affordable =
-        cost->largest_result <= IR_MAX_CONTENTS || cost->result_bytes <= (double)ir->fold_budget;
+    // Without a budget, a chain of nodes that each double a constant would fill any memory, and
+    // one of nodes that each sum a repeated element would take minutes.
+    bool is_affordable = (cost->largest_result <= IR_MAX_CONTENTS ||
+                          cost->result_bytes <= (double)ir->fold_budget) &&
+                         work <= larger(SLIGHT_WORK, (double)ir->fold_work);
     double modest = node->primitive == PRIMITIVE_MATMUL ? (double)MODEST_PRODUCT : MODEST_WORK;
     return is_affordable && work <= larger(modest, MAX_GROWTH * cost->stored_bytes) &&
            cost->result_bytes <= larger(MODEST_BYTES, MAX_GROWTH * cost->stored_bytes);
@@ -131,13 +133,10 @@ typedef struct Folding {
     Ir *ir;
     const Node *node;
     Value *outputs;
-    Arena scratch; // results are copied when they are interned, so they are freed at once
     bool is_done;
 } Folding;
 
-static Call prepare_call(Folding *folding) {
-    const Node *node = folding->node;
-    Arena *scratch = &folding->scratch;
+static Call prepare_call(const Node *node, Arena *scratch) {
     int64_t *params = NEW_ARRAY(scratch, int64_t, node->param_count);
     Call call = {.node = node,
                  .inputs = NEW_ARRAY(scratch, Array, node->input_count),
@@ -162,12 +161,14 @@ static Call prepare_call(Folding *folding) {
     return call;
 }
 
-// Fails only for lack of memory: a node that cannot be computed is left to fail when it is run.
-static bool compute_guarded(void *context, Error *error) {
+// A node that cannot be computed is left to fail when it is run. Results are copied when they are
+// interned, so they are freed at once.
+static void compute_in(void *context, Arena *scratch) {
     Folding *folding = context;
     Ir *ir = folding->ir;
-    Call call = prepare_call(folding);
-    folding->is_done = ir->settings.evaluate(&call, error);
+    Call call = prepare_call(folding->node, scratch);
+    Error error;
+    folding->is_done = ir->settings.evaluate(&call, &error);
     for (int i = 0; folding->is_done && i < call.node->output_count; i++) {
         const Array *result = &call.outputs[i];
         int64_t bytes = array_count(result) * (int64_t)dtype_size(result->dtype);
@@ -176,20 +177,15 @@ static bool compute_guarded(void *context, Error *error) {
         folding->outputs[i] =
             ir_constant_node(ir, result->dtype, &call.node->outputs[i].shape, blob);
     }
-    return true;
 }
 
 static bool compute(Ir *ir, const Node *node, const Cost *cost, Value *outputs) {
     if (!ir->settings.evaluate || !is_worth_computing(ir, node, cost)) {
         return false;
     }
+    ir->fold_work -= (int64_t)work_of(node, cost);
     Folding folding = {.ir = ir, .node = node, .outputs = outputs};
-    Error error;
-    bool had_memory = arena_guard(compute_guarded, &folding, &error);
-    arena_release(&folding.scratch);
-    if (!had_memory) {
-        arena_unwind(&error);
-    }
+    arena_with_scratch(compute_in, &folding);
     return folding.is_done;
 }
 

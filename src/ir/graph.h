@@ -29,6 +29,7 @@ typedef struct ValueInfo {
     int index;  // among the node's outputs
     int id;     // from 0, within the graph
     DType dtype;
+    uint32_t defined_axes; // bit n: one of the node's definitions gives axis n its size
     Shape shape;
     // The elements of a small integer or bool value of constant shape, where they follow from
     // sizes, constants and the model's small integer inputs; else NULL.
@@ -47,6 +48,10 @@ typedef struct ObjectType {
     Sym length;         // of a sequence, or 1 or 0 for an optional tensor; NULL if not known
     const Value *items; // if they are values of this graph; the length is then a constant
 } ObjectType;
+
+// A node's name is cut to this many bytes where it is repeated, or could crowd out an error's
+// cause.
+enum { LONGEST_LABEL = 200 };
 
 // A node of the model.
 typedef struct Origin {

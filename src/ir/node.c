@@ -42,8 +42,12 @@ void ir_add_origins(Ir *ir, Value x, const Node *absorbed) {
 // ---- Drafts ----
 
 void ir_define(Ir *ir, Node *node, Definition definition) {
-    if (node) {
-        LIST_PUSH(ir->arena, &node->definitions, definition);
+    if (!node) {
+        return;
+    }
+    LIST_PUSH(ir->arena, &node->definitions, definition);
+    if (!definition.is_element) {
+        node->outputs[definition.output].defined_axes |= 1U << definition.position;
     }
 }
 

@@ -46,15 +46,12 @@ Sym ir_new_symbol(Ir *ir, SymbolKind kind, const char *suffix) {
     if (origin) {
         owner = origin->node && origin->node[0] ? origin->node : origin->op;
     }
-    return sym_symbol(ir->syms, kind, text_format(ir->arena, "%s_%s", owner, suffix), NULL);
+    const char *name = text_format(ir->arena, "%.*s_%s", SYM_LONGEST_NAME, owner, suffix);
+    return sym_symbol(ir->syms, kind, name, NULL);
 }
 
 // Symbols for the elements of x, which a READ node defines.
 static const Sym *read_elements(Ir *ir, Value x, int count, SymbolKind kind) {
-    const Sym *earlier = table_find(&ir->scope->reads, &x->id, sizeof x->id);
-    if (earlier) {
-        return earlier;
-    }
     ir_add_node(ir, &(NodeSpec){PRIMITIVE_READ, .inputs = &x, .input_count = 1}, NULL);
     Node *read = ir->graph->nodes.items[ir->graph->nodes.count - 1];
     Sym *elements = NEW_ARRAY(ir->arena, Sym, count);
@@ -63,7 +60,6 @@ static const Sym *read_elements(Ir *ir, Value x, int count, SymbolKind kind) {
         elements[i] = ir_new_symbol(ir, kind, suffix);
         ir_define(ir, read, (Definition){elements[i], .is_element = true, .position = i});
     }
-    *table_place(ir->arena, &ir->scope->reads, &x->id, sizeof x->id) = (void *)elements;
     return elements;
 }
 
@@ -72,6 +68,18 @@ static const Sym *constant_elements(Ir *ir, const Array *array, int count) {
     for (int i = 0; i < count; i++) {
         const void *element = array_at(array, element_offset(array, i));
         elements[i] = ir_int(ir, dtype_get_int(array->dtype, element, 0));
+    }
+    return elements;
+}
+
+// Each value's are found once, however many nodes ask.
+static const Sym *elements_of(Ir *ir, Value x, int count, SymbolKind kind) {
+    const Sym *elements = table_find(&ir->scope->reads, &x->id, sizeof x->id);
+    if (!elements) {
+        Array array;
+        elements = ir_constant_array(x, &array) ? constant_elements(ir, &array, count)
+                                                : read_elements(ir, x, count, kind);
+        *table_place(ir->arena, &ir->scope->reads, &x->id, sizeof x->id) = (void *)elements;
     }
     return elements;
 }
@@ -93,12 +101,7 @@ const Sym *ir_contents(Ir *ir, Value x, int *count) {
         return nothing;
     }
     *count = (int)total;
-    if (x->contents) {
-        return x->contents;
-    }
-    Array array;
-    return ir_constant_array(x, &array) ? constant_elements(ir, &array, *count)
-                                        : read_elements(ir, x, *count, SYMBOL_DATA_ELEMENT);
+    return x->contents ? x->contents : elements_of(ir, x, *count, SYMBOL_DATA_ELEMENT);
 }
 
 Value ir_compact(Ir *ir, Value mask) {
@@ -116,6 +119,6 @@ Value ir_compact(Ir *ir, Value mask) {
         return ir->poison;
     }
     const Sym *count =
-        found->contents ? found->contents : read_elements(ir, found, 1, SYMBOL_DATA_SIZE);
+        found->contents ? found->contents : elements_of(ir, found, 1, SYMBOL_DATA_SIZE);
     return ir_slice(ir, outputs[0], 0, ir_int(ir, 0), count[0], ir_int(ir, 1));
 }

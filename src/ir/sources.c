@@ -47,6 +47,7 @@ Value ir_blob(Ir *ir, DType dtype, int rank, const int64_t *sizes, Blob *blob) {
         shape.sizes[axis] = ir_int(ir, sizes[axis]);
     }
     ir->fold_budget += FOLDS_PER_CONSTANT * (int64_t)bytes;
+    ir->fold_work += FOLDS_PER_CONSTANT * (int64_t)bytes;
     return ir_constant_node(ir, dtype, &shape, blob);
 }
 

@@ -34,6 +34,10 @@ static bool copy_window(Ir *ir, const Window *from, Window *to) {
         to->stride[axis] = from->stride[axis];
         to->dilation[axis] = from->dilation[axis];
     }
+    size_t taps = 0;
+    if (!array_byte_size(TALLOW_UINT8, to->rank, to->kernel, &taps)) {
+        ir_fail(ir, "the kernel has too many elements");
+    }
     return !ir->stopped;
 }
 

@@ -72,8 +72,8 @@ static const char *source_text(Arena *arena, const Binding *binding) {
         return "not defined";
     }
     if (binding->producer) {
-        return text_format(arena, "from %s \"%s\"", binding->producer->op,
-                           node_label(binding->producer));
+        return text_format(arena, "from %.*s \"%.*s\"", LONGEST_LABEL, binding->producer->op,
+                           LONGEST_LABEL, node_label(binding->producer));
     }
     return binding->is_weight ? "a weight" : "an input";
 }

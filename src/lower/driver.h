@@ -8,6 +8,7 @@
 typedef struct Driver {
     Ir *ir;
     Lowered *result;
+    size_t arena_start;              // the size of the builder's arena before lowering
     Table operators;                 // by full name
     int64_t opset;                   // of the default domain; 0 if it is not imported
     Table imports;                   // the model's OnnxOpset for each other domain

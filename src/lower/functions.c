@@ -8,9 +8,6 @@
 // attributes in all. The depth counts calls and nested graphs alike, and stops recursion.
 enum { MAX_EXPANSION = 1 << 22, MAX_DEPTH = 2 * ONNX_MAX_NESTING };
 
-// A copied node is named after the call and itself, with at most this many bytes of each.
-enum { LONGEST_LABEL = 200 };
-
 typedef struct FunctionCall {
     Driver *driver;
     const OnnxNode *node;
@@ -24,6 +21,56 @@ static const char *function_key(Arena *arena, const char *domain, const char *na
                        overload);
 }
 
+// ---- Measuring ----
+
+typedef struct Measurer {
+    const Driver *driver;
+    Table sizes; // of the functions that have been met, by address
+} Measurer;
+
+static int64_t graph_size(const OnnxGraph *graph) {
+    return 1 + (int64_t)graph->inputs.count + graph->outputs.count + graph->initializers.count +
+           graph->nodes.count;
+}
+
+static int64_t node_size(const OnnxNode *node) {
+    return (int64_t)node->inputs.count + node->outputs.count + node->attributes.count;
+}
+
+static int64_t measure_graph(Measurer *measurer, const OnnxGraph *graph, bool is_copied, int depth);
+
+// A function that calls itself counts for nothing there, and is refused when it is copied.
+static int64_t measure_function(Measurer *measurer, const OnnxFunction *function, int depth) {
+    Arena *arena = measurer->driver->ir->arena;
+    int64_t *size = table_find(&measurer->sizes, &function, sizeof function);
+    if (!size) {
+        size = NEW(arena, int64_t);
+        *table_place(arena, &measurer->sizes, &function, sizeof function) = size;
+        *size = measure_graph(measurer, &function->body, true, depth + 1);
+    }
+    return *size;
+}
+
+// What copying will spend at least, so that a few nested calls are refused before any is made.
+static int64_t measure_graph(Measurer *measurer, const OnnxGraph *graph, bool is_copied,
+                             int depth) {
+    int64_t size = is_copied ? graph_size(graph) : 0;
+    for (int i = 0; depth <= MAX_DEPTH && size <= MAX_EXPANSION && i < graph->nodes.count; i++) {
+        const OnnxNode *node = &graph->nodes.items[i];
+        const OnnxFunction *function =
+            find_custom(measurer->driver, node) ? NULL : find_function(measurer->driver, node);
+        size += is_copied ? node_size(node) : 0;
+        size += function ? measure_function(measurer, function, depth) : 0;
+        for (int j = 0; j < node->attributes.count; j++) {
+            const OnnxGraph *inner = node->attributes.items[j].graph;
+            size += inner ? measure_graph(measurer, inner, is_copied, depth + 1) : 0;
+        }
+    }
+    return min_i64(size, MAX_EXPANSION + 1);
+}
+
+// ---- Finding ----
+
 void index_functions(Driver *driver, const OnnxModel *model) {
     Arena *arena = driver->ir->arena;
     for (int i = 0; i < model->functions.count; i++) {
@@ -36,6 +83,10 @@ void index_functions(Driver *driver, const OnnxModel *model) {
                          function->domain);
         }
         *place = function;
+    }
+    if (model->functions.count > 0 &&
+        measure_graph(&(Measurer){.driver = driver}, &model->graph, false, 0) > MAX_EXPANSION) {
+        driver->expansion = MAX_EXPANSION;
     }
 }
 
@@ -95,16 +146,14 @@ static const OnnxGraph *copy_graph(FunctionCall *call, const OnnxGraph *graph, i
         // A function that calls itself twice would otherwise meet this limit on every path.
         call->driver->expansion += MAX_EXPANSION;
     }
-    int64_t names = (int64_t)graph->inputs.count + graph->outputs.count + graph->initializers.count;
-    if (!spend(call->driver, 1 + names + graph->nodes.count)) {
+    if (!spend(call->driver, graph_size(graph))) {
         return graph;
     }
     OnnxGraph *copy = arena_copy(ir->arena, graph, sizeof *graph);
     copy->nodes.items = NEW_ARRAY(ir->arena, OnnxNode, graph->nodes.count);
     for (int i = 0; i < graph->nodes.count; i++) {
         const OnnxNode *node = &graph->nodes.items[i];
-        int64_t parts = (int64_t)node->inputs.count + node->outputs.count + node->attributes.count;
-        if (!spend(call->driver, parts)) {
+        if (!spend(call->driver, node_size(node))) {
             break;
         }
         copy->nodes.items[i] = copy_node(call, node, depth);

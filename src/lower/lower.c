@@ -116,6 +116,7 @@ Lowered *lower_model(Ir *ir, const OnnxModel *model, const LowerRequest *request
     Driver driver = {
         .ir = ir,
         .result = result,
+        .arena_start = ir->arena->total,
         .custom = request->custom,
     };
     import_opsets(&driver, &model->opsets);

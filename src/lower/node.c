@@ -1,6 +1,20 @@
 // Lowers one node: resolves its names, runs its operator's lowering and binds the results.
 #include "lower/driver.h"
 
+// A few bytes can ask for much: a node may lower to thousands of primitives, and a loop's body is
+// lowered several times. Nothing else bounds them all, and time goes with memory.
+enum { MAX_GRAPH_GIB = 1, GIB = 1 << 30 };
+
+static void require_room(const Driver *driver) {
+    if (driver->ir->arena->total - driver->arena_start > (size_t)MAX_GRAPH_GIB * GIB) {
+        Error error;
+        error_set(&error, TALLOW_ERROR_UNSUPPORTED,
+                  "models whose graph takes more than %d GiB, besides weights, are not supported",
+                  MAX_GRAPH_GIB);
+        arena_unwind(&error);
+    }
+}
+
 // A name's fault is reported by the first node that uses it, and is plain poison after that.
 static Value resolve_input(Scope *scope, const char *name) {
     Ir *ir = scope->driver->ir;
@@ -122,6 +136,7 @@ static void bind_outputs(Lowering *l, bool known) {
 void lower_node(Scope *scope, const OnnxNode *node) {
     Driver *driver = scope->driver;
     Ir *ir = driver->ir;
+    require_room(driver);
     ir->origin = arena_copy(ir->arena, &(Origin){node_label(node), node->op}, sizeof(Origin));
     Lowering l = {
         .ir = ir,

@@ -132,6 +132,10 @@ static OnnxAttribute read_attribute(Reader *reader, Span message) {
 
 static OnnxNode read_node(Reader *reader, Span message) {
     OnnxNode node = {.name = "", .op = "", .domain = "", .overload = ""};
+    if (++reader->node_count > ONNX_MAX_NODES) {
+        wire_fail(&reader->wire, TALLOW_ERROR_UNSUPPORTED,
+                  "models of more than %d nodes are not supported", ONNX_MAX_NODES);
+    }
     for (Field field; wire_next_field(&reader->wire, &message, &field);) {
         switch (field.number) {
         case NODE_INPUT:

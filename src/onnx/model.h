@@ -10,6 +10,9 @@
 // How deep graphs may nest, which bounds all recursion over them.
 enum { ONNX_MAX_NESTING = 32 };
 
+// In all of a file's graphs and functions together.
+enum { ONNX_MAX_NODES = 1 << 20 };
+
 typedef struct OnnxGraph OnnxGraph;
 
 // A dense tensor, however the file encodes it.

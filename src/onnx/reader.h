@@ -12,7 +12,8 @@ typedef struct Reader {
     const char *path; // NULL if the model is given as bytes
     Table files;      // of external data: a Span for each real path
     Table locations;  // and for each location
-    int depth;        // of the graph being read
+    int node_count;
+    int depth; // of the graph being read
 } Reader;
 
 // ---- Messages ----

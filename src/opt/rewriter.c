@@ -110,19 +110,33 @@ static bool is_arithmetic(Primitive primitive) {
            primitive == PRIMITIVE_SOFTMAX || primitive == PRIMITIVE_MATMUL;
 }
 
-void rewriter_absorb(Rewriter *r, Value fused, Value root, const Value *operands, int count) {
-    if (!root || !is_arithmetic(root->node->primitive)) {
+typedef struct Absorption {
+    Ir *ir;
+    Value fused;
+    const Value *operands;
+    int count;
+    int visits; // that are left, which also bounds the recursion
+} Absorption;
+
+static void absorb(Absorption *absorption, Value x) {
+    if (!x || !is_arithmetic(x->node->primitive) || absorption->visits == 0) {
         return;
     }
-    for (int i = 0; i < count; i++) {
-        if (operands[i] == root) {
+    for (int i = 0; i < absorption->count; i++) {
+        if (absorption->operands[i] == x) {
             return;
         }
     }
-    for (int i = 0; i < root->node->input_count; i++) {
-        rewriter_absorb(r, fused, root->node->inputs[i], operands, count);
+    absorption->visits--;
+    for (int i = 0; i < x->node->input_count; i++) {
+        absorb(absorption, x->node->inputs[i]);
     }
-    ir_add_origins(r->ir, fused, root->node);
+    ir_add_origins(absorption->ir, absorption->fused, x->node);
+}
+
+void rewriter_absorb(Rewriter *r, Value fused, Value root, const Value *operands, int count) {
+    enum { LARGEST_PATTERN = 64 };
+    absorb(&(Absorption){r->ir, fused, operands, count, LARGEST_PATTERN}, root);
 }
 
 static void rewrite_node(Rewriter *r, const Sweep *sweep, const Node *node) {

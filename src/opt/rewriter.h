@@ -81,5 +81,5 @@ Value rewriter_build_as(Rewriter *r, const Draft *draft, Primitive primitive, DT
 void rewriter_set_origin(Rewriter *r, const Node *node);
 
 // Gives `fused` the origins of a recognised pattern: `root` and all the arithmetic between it and
-// the pattern's operands, which are old values. Recurses as deep as the pattern is.
+// the pattern's operands, which are old values.
 void rewriter_absorb(Rewriter *r, Value fused, Value root, const Value *operands, int count);

@@ -71,7 +71,7 @@ static bool fail_size(const Array *array, Run *run, Error *error) {
     for (int axis = 0; axis < array->rank; axis++) {
         error_append(error, "%s%" PRId64, axis ? ", " : "", array->sizes[axis]);
     }
-    error_append(error, "]");
+    error_append(error, "]: it is negative or too large");
     return false;
 }
 
@@ -291,6 +291,10 @@ bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, 
     BoundSegment *bound = &frame->segments[segment_index];
     bool first = segment_index == 0;
     if (!update_symbols(segment, bound, run->values) && bound->bound) {
+        if (segment->lends) {
+            // A body may have computed the same Syms in a run that failed before it came here.
+            (void)sym_tape_run(&segment->tape, run->values);
+        }
         return !first || inputs_fit(frame, inputs) || fail_misfit(run, error);
     }
     bound->bound = false;

@@ -4,7 +4,7 @@
 
 bool blame_origin(const Origin *origin, Error *error) {
     if (origin) {
-        error_prepend(error, "%s \"%s\": ", origin->op, origin->node);
+        error_prepend(error, "%s \"%.*s\": ", origin->op, LONGEST_LABEL, origin->node);
     }
     return false;
 }

@@ -92,9 +92,10 @@ static void add_growth(Planner *planner, Growth growth) {
     LIST_PUSH(planner->ir->arena, &planner->plan->growths, growth);
 }
 
-void planner_find_growths(Planner *planner, const Carries *carries) {
+void planner_find_growths(Planner *planner) {
+    const Carries *carries = planner->carries;
     const Graph *graph = planner->plan->graph;
-    for (int i = 0; i < carries->count; i++) {
+    for (int i = 0; carries && i < carries->count; i++) {
         Carry carry = carries->items[i];
         Value input = graph->inputs.items[carry.input];
         Value output = graph->outputs.items[carry.output];

@@ -112,7 +112,7 @@ static void note_reader(Planner *planner, const Node *node) {
             read->readers++;
         }
         if (read && node->primitive == PRIMITIVE_VIEW) {
-            LIST_PUSH(planner->ir->arena, &read->views, node);
+            LIST_PUSH(planner->scratch, &read->views, node);
         }
     }
 }

@@ -6,17 +6,6 @@
 
 enum { SMALL_CONSTANT = 64 << 10 };
 
-bool node_defines_size(const Node *node, int output, int axis) {
-    for (int i = 0; i < node->definitions.count; i++) {
-        const Definition *definition = &node->definitions.items[i];
-        if (!definition->is_element && definition->output == output &&
-            definition->position == axis) {
-            return true;
-        }
-    }
-    return false;
-}
-
 Operand planner_add_buffer(Planner *planner, BufferKind kind, Value x) {
     Arena *arena = planner->ir->arena;
     Buffer *buffer = NEW(arena, Buffer);
@@ -130,6 +119,21 @@ static Operand constant_operand(Planner *planner, Value x, Blob *blob) {
     return operand;
 }
 
+typedef struct Densifying {
+    BlobStore *blobs;
+    Array view;
+    Blob *dense;
+} Densifying;
+
+static void densify(void *context, Arena *scratch) {
+    Densifying *job = context;
+    size_t size = array_bytes(&job->view);
+    Array to = array_dense(job->view.dtype, job->view.rank, job->view.sizes,
+                           arena_allocate(scratch, 1, size));
+    array_copy(&job->view, &to);
+    job->dense = blob_intern(job->blobs, to.data, size);
+}
+
 // A view of a constant is copied now and not in each run, unless it would grow large.
 static bool copy_constant(Planner *planner, Value x, Operand *dense) {
     Blob *source = planner->values[x->id].stored.blob;
@@ -140,10 +144,9 @@ static bool copy_constant(Planner *planner, Value x, Operand *dense) {
         (size > blob_size(source) && size > SMALL_CONSTANT)) {
         return false;
     }
-    void *data = arena_allocate(planner->ir->arena, 1, size);
-    Array to = array_dense(from.dtype, from.rank, from.sizes, data);
-    array_copy(&from, &to);
-    *dense = constant_operand(planner, x, blob_intern(planner->ir->blobs, data, size));
+    Densifying job = {.blobs = planner->ir->blobs, .view = from};
+    arena_with_scratch(densify, &job);
+    *dense = constant_operand(planner, x, job.dense);
     return true;
 }
 
@@ -220,7 +223,8 @@ static void plan_computation(Planner *planner, const Node *node) {
     bool has_bodies = node->primitive == PRIMITIVE_IF || node->primitive == PRIMITIVE_LOOP;
     for (int i = 0; has_bodies && i < COUNT_OF(step.bodies); i++) {
         const Graph *body = node->attributes.control.bodies[i];
-        step.bodies[i] = body ? plan_compile(planner->ir, body, planner->plan->device) : NULL;
+        step.bodies[i] =
+            body ? plan_compile_carrying(planner->ir, body, planner->plan->device, NULL) : NULL;
     }
     add_step(planner, &step);
 }
@@ -246,6 +250,30 @@ static void plan_node(Planner *planner, const Node *node) {
     }
 }
 
+static void plan_graph(void *context, Arena *scratch) {
+    Planner *planner = context;
+    const Graph *graph = planner->plan->graph;
+    planner->scratch = scratch;
+    planner->values = NEW_ARRAY(scratch, Placement, graph->value_count);
+    planner->outputs = NEW_ARRAY(scratch, Operand, graph->outputs.count);
+    planner->segments = NEW_ARRAY(scratch, int, graph->nodes.count);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        Value input = graph->inputs.items[i];
+        planner->values[input->id].stored = planner_add_buffer(planner, BUFFER_INPUT, input);
+    }
+    planner_find_growths(planner);
+    planner_assign_homes(planner);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        plan_node(planner, graph->nodes.items[i]);
+    }
+    for (int i = 0; i < graph->outputs.count; i++) {
+        Value output = graph->outputs.items[i];
+        copy_value(planner, output, &planner->outputs[i], output->node);
+    }
+    planner->ir->origin = NULL;
+    planner_make_segments(planner);
+}
+
 Plan *plan_compile(Ir *ir, const Graph *graph, Device *device) {
     return plan_compile_carrying(ir, graph, device, &(Carries){0});
 }
@@ -254,25 +282,6 @@ Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Ca
     Plan *plan = NEW(ir->arena, Plan);
     plan->graph = graph;
     plan->device = device;
-    Planner planner = {.ir = ir,
-                       .plan = plan,
-                       .values = NEW_ARRAY(ir->arena, Placement, graph->value_count),
-                       .outputs = NEW_ARRAY(ir->arena, Operand, graph->outputs.count),
-                       .segments = NEW_ARRAY(ir->arena, int, graph->nodes.count)};
-    for (int i = 0; i < graph->inputs.count; i++) {
-        Value input = graph->inputs.items[i];
-        planner.values[input->id].stored = planner_add_buffer(&planner, BUFFER_INPUT, input);
-    }
-    planner_find_growths(&planner, carries);
-    planner_assign_homes(&planner);
-    for (int i = 0; i < graph->nodes.count; i++) {
-        plan_node(&planner, graph->nodes.items[i]);
-    }
-    for (int i = 0; i < graph->outputs.count; i++) {
-        Value output = graph->outputs.items[i];
-        copy_value(&planner, output, &planner.outputs[i], output->node);
-    }
-    ir->origin = NULL;
-    planner_make_segments(&planner);
+    arena_with_scratch(plan_graph, &(Planner){.ir = ir, .plan = plan, .carries = carries});
     return plan;
 }

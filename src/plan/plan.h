@@ -24,8 +24,9 @@ typedef struct Buffer {
     const void *constant;
     int first_step; // -1 if no step touches it
     int last_step;
-    bool varies;  // between runs with the same sizes
-    bool is_kept; // from run to run, so it has a slot to itself
+    bool is_claimed; // by the segment that first writes it
+    bool varies;     // between runs with the same sizes
+    bool is_kept;    // from run to run, so it has a slot to itself
 } Buffer;
 
 // One of the graph's outputs, and the input that it becomes in the next run.
@@ -58,6 +59,7 @@ typedef struct Segment {
     int slot_count;
     // A later segment has an assumption, from which the checks of this one may have been derived.
     bool is_provisional;
+    bool lends; // later segments or bodies read values that its tape computes
 } Segment;
 
 typedef struct Plan {
@@ -73,6 +75,7 @@ typedef struct Plan {
 Plan *plan_compile(Ir *ir, const Graph *graph, Device *device);
 
 // The same for a caller that keeps these values between runs. No input or output is in two carries.
+// `carries` is NULL for the body of an If or a Loop.
 Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Carries *carries);
 
 // Whether a node's outputs get their memory from the node itself, while it runs.
@@ -82,4 +85,6 @@ static inline bool node_allocates(const Node *node) {
 }
 
 // Whether one of the node's definitions gives this axis of this output its size.
-bool node_defines_size(const Node *node, int output, int axis);
+static inline bool node_defines_size(const Node *node, int output, int axis) {
+    return node->outputs[output].defined_axes >> axis & 1;
+}

@@ -18,9 +18,12 @@ typedef struct Placement {
 typedef struct Planner {
     Ir *ir;
     Plan *plan;
-    Placement *values; // by id
-    Operand *outputs;  // the graph's
-    int *segments;     // of each node
+    const Carries *carries; // NULL in a body
+    Table lenders;          // the Segment that computes each long Sym, by id
+    Arena *scratch;         // for what the plan does not keep, such as the next three
+    Placement *values;      // by id
+    Operand *outputs;       // the graph's
+    int *segments;          // of each node
 } Planner;
 
 // A dense operand over a new buffer of x's type and shape.
@@ -30,7 +33,7 @@ Operand planner_add_buffer(Planner *planner, BufferKind kind, Value x);
 Operand concat_part(const Operand *whole, const Node *concat, Value part, Sym start);
 
 // Makes a growth of each carry that can be one, and gives its output a home.
-void planner_find_growths(Planner *planner, const Carries *carries);
+void planner_find_growths(Planner *planner);
 
 // Gives homes to the graph's other outputs, to each CONCAT, and to what can be written straight
 // into them.

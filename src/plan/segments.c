@@ -1,6 +1,63 @@
 // Cuts a plan into segments, and writes down what each must evaluate when it is bound.
 #include "plan/planner.h"
 
+// ---- Lending ----
+//
+// A size may build on those of all the segments before it. Were each tape to compute it from its
+// symbols, the cost would be quadratic. So a long Sym is computed once, and later tapes read it.
+
+enum { LONGEST_REPEATED = 256 };
+
+static bool is_long(Sym a) {
+    return sym_complexity(a) > LONGEST_REPEATED;
+}
+
+static void offer_sym(Planner *planner, Segment *segment, Sym a) {
+    int id = sym_id(a);
+    if (is_long(a)) {
+        *table_place(planner->scratch, &planner->lenders, &id, sizeof id) = segment;
+    }
+}
+
+static bool borrow_sym(void *context, Sym a) {
+    const Planner *planner = context;
+    int id = sym_id(a);
+    Segment *lender = is_long(a) ? table_find(&planner->lenders, &id, sizeof id) : NULL;
+    if (lender) {
+        lender->lends = true;
+    }
+    return lender != NULL;
+}
+
+// Making room for a growth changes its pitch part-way through a run.
+static void offer_tape(Planner *planner, Segment *segment) {
+    for (int i = 0; planner->plan->growths.count == 0 && i < segment->tape.steps.count; i++) {
+        offer_sym(planner, segment, segment->tape.steps.items[i]);
+    }
+}
+
+typedef void SizeVisitor(Planner *planner, Segment *segment, Sym size);
+
+// A body reads the long sizes of its inputs from the segment of its If or Loop.
+static void visit_input_sizes(Planner *planner, Segment *segment, const Graph *body,
+                              SizeVisitor *visit) {
+    for (int i = 0; i < body->inputs.count; i++) {
+        const Shape *shape = &body->inputs.items[i]->shape;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            visit(planner, segment, shape->sizes[axis]);
+        }
+    }
+}
+
+static void lend_to_body(Planner *planner, Segment *segment, Sym size) {
+    if (is_long(size)) {
+        sym_tape_add(planner->ir->arena, &segment->tape, size);
+        segment->lends = true;
+    }
+}
+
+// ---- Tapes ----
+
 static void tape_shape(Arena *arena, Segment *segment, const Shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         sym_tape_add(arena, &segment->tape, shape->sizes[axis]);
@@ -52,6 +109,27 @@ static void tape_step(Arena *arena, Segment *segment, Step *step) {
     }
 }
 
+static void tape_conditions(Arena *arena, const Plan *plan, Segment *segment) {
+    for (int i = 0; i < segment->checks.count; i++) {
+        const Check *check = segment->checks.items[i];
+        sym_tape_add(arena, &segment->tape, check->truth);
+        for (int j = 0; j < COUNT_OF(check->sizes); j++) {
+            if (check->sizes[j]) {
+                sym_tape_add(arena, &segment->tape, check->sizes[j]);
+            }
+        }
+    }
+    for (int i = 0; i < segment->growths.count; i++) {
+        int output = segment->growths.items[i]->carry.output;
+        tape_shape(arena, segment, &plan->graph->outputs.items[output]->shape);
+    }
+    for (int i = 0; segment == plan->segments.items && i < plan->graph->inputs.count; i++) {
+        tape_shape(arena, segment, &plan->graph->inputs.items[i]->shape);
+    }
+}
+
+// ---- Segments ----
+
 static void cut(Arena *arena, Plan *plan) {
     int first = 0;
     for (int i = 0; i <= plan->steps.count; i++) {
@@ -84,11 +162,6 @@ static void place_checks(Arena *arena, Plan *plan) {
         Segment *segment = table_find(&first_known, &newest, sizeof newest);
         segment = segment ? segment : &plan->segments.items[0];
         LIST_PUSH(arena, &segment->checks, check);
-        for (int j = 0; j < COUNT_OF(syms); j++) {
-            if (syms[j]) {
-                sym_tape_add(arena, &segment->tape, syms[j]);
-            }
-        }
     }
 }
 
@@ -106,12 +179,9 @@ static void mark_provisional(Plan *plan) {
 static void claim_buffers(Arena *arena, Segment *segment, const Step *step, int step_index) {
     for (int i = 0; i < step->node->output_count; i++) {
         Buffer *buffer = step->outputs[i].buffer;
-        bool repeated = false;
-        for (int j = 0; j < i; j++) {
-            repeated |= step->outputs[j].buffer == buffer;
-        }
         bool is_planned = buffer->kind == BUFFER_TEMPORARY || buffer->kind == BUFFER_OUTPUT;
-        if (buffer->first_step == step_index && is_planned && !repeated) {
+        if (buffer->first_step == step_index && is_planned && !buffer->is_claimed) {
+            buffer->is_claimed = true;
             LIST_PUSH(arena, &segment->buffers, buffer);
             tape_shape(arena, segment, &buffer->shape);
         }
@@ -127,7 +197,6 @@ static void claim_growths(Planner *planner) {
         Value output = plan->graph->outputs.items[growth->carry.output];
         Segment *segment = &plan->segments.items[planner->segments[output->node->id]];
         LIST_PUSH(arena, &segment->growths, growth);
-        tape_shape(arena, segment, &output->shape);
     }
 }
 
@@ -138,15 +207,22 @@ void planner_make_segments(Planner *planner) {
     place_checks(arena, plan);
     mark_provisional(plan);
     claim_growths(planner);
-    for (int i = 0; i < plan->graph->inputs.count; i++) {
-        tape_shape(arena, &plan->segments.items[0], &plan->graph->inputs.items[i]->shape);
+    if (!planner->carries) {
+        visit_input_sizes(planner, NEW(planner->scratch, Segment), plan->graph, offer_sym);
     }
     for (int i = 0; i < plan->segments.count; i++) {
         Segment *segment = &plan->segments.items[i];
+        segment->tape = (SymTape){.is_given = borrow_sym, .context = planner};
+        tape_conditions(arena, plan, segment);
         for (int j = segment->first_step; j < segment->end_step; j++) {
-            tape_step(arena, segment, &plan->steps.items[j]);
-            claim_buffers(arena, segment, &plan->steps.items[j], j);
+            Step *step = &plan->steps.items[j];
+            tape_step(arena, segment, step);
+            claim_buffers(arena, segment, step, j);
+            for (int k = 0; k < COUNT_OF(step->bodies) && step->bodies[k]; k++) {
+                visit_input_sizes(planner, segment, step->bodies[k]->graph, lend_to_body);
+            }
         }
+        offer_tape(planner, segment);
         planner_find_lasting(plan, segment);
         planner_assign_slots(planner, segment);
     }

@@ -55,7 +55,7 @@ static double estimated_size(const Buffer *buffer) {
 }
 
 void planner_assign_slots(Planner *planner, Segment *segment) {
-    Arena *arena = planner->ir->arena;
+    Arena *arena = planner->scratch;
     Slot **freed_by = NEW_ARRAY(arena, Slot *, segment->end_step - segment->first_step);
     SlotList free_slots = {0};
     int step = segment->first_step;

@@ -1,6 +1,48 @@
 // Passes on what a model's file says of itself, and what is inferred of its inputs and outputs.
 #include "session/summary.h"
 
+static tallow_size describe_size(Describer *describer, Sym size) {
+    int64_t value = 0;
+    if (!size) {
+        return (tallow_size){-1, "?"};
+    }
+    if (sym_is_constant(size, &value)) {
+        return (tallow_size){value, NULL};
+    }
+    void **expression = table_place(describer->arena, &describer->expressions, &size, sizeof size);
+    if (!*expression) {
+        Text text = {.arena = describer->arena};
+        sym_print(&text, size);
+        *expression = (void *)text_string(&text);
+    }
+    return (tallow_size){-1, *expression};
+}
+
+static void describe_nesting(tallow_value_info *info, Nesting nesting) {
+    info->kind = nesting_kind(nesting);
+    info->key = nesting.key;
+    info->optional = nesting.optional;
+}
+
+tallow_value_info describe_value(Describer *describer, const char *name, Value value) {
+    Arena *arena = describer->arena;
+    tallow_value_info info = {.name = text_format(arena, "%s", name), .rank = -1};
+    if (!value || is_poison(value)) {
+        return info;
+    }
+    const ObjectType *object = value->object;
+    const Shape *shape = object ? &object->shape : &value->shape;
+    tallow_size *sizes = NEW_ARRAY(arena, tallow_size, max_i64(shape->rank, 0));
+    for (int axis = 0; axis < shape->rank; axis++) {
+        sizes[axis] = describe_size(describer, shape->sizes[axis]);
+    }
+    info.dtype = object ? object->dtype : value->dtype;
+    info.rank = shape->rank < 0 ? -1 : shape->rank;
+    info.shape = sizes;
+    describe_nesting(&info, object ? object->nesting : (Nesting){0});
+    return info;
+}
+
 static tallow_value_info describe_declared(Arena *arena, const OnnxValueInfo *declared) {
     tallow_size *sizes = NEW_ARRAY(arena, tallow_size, max_i64(declared->rank, 0));
     for (int axis = 0; axis < declared->rank; axis++) {
@@ -47,8 +89,8 @@ tallow_about describe_file(Arena *arena, const OnnxModel *model) {
 }
 
 // A value that could not be inferred still has its declared type.
-static tallow_value_info describe(Arena *arena, const OnnxValueInfo *declared, Value value) {
-    tallow_value_info info = describe_value(arena, declared->name, value);
+static tallow_value_info describe(Describer *describer, const OnnxValueInfo *declared, Value value) {
+    tallow_value_info info = describe_value(describer, declared->name, value);
     if (info.dtype == TALLOW_UNDEFINED) {
         info.dtype = declared->dtype;
         describe_nesting(&info, declared->nesting);
@@ -63,22 +105,24 @@ ValueInfos describe_inputs(Arena *arena, const OnnxGraph *graph, const Lowered *
         const NamedValue *named = &lowered->values.items[i];
         *table_place_name(arena, &values, named->name) = (void *)named->value;
     }
+    Describer describer = {.arena = arena};
     ValueInfos inputs = {0};
     for (int i = 0; i < graph->inputs.count; i++) {
         const OnnxValueInfo *input = &graph->inputs.items[i];
         if (!input->has_initializer) {
             LIST_PUSH(arena, &inputs,
-                      describe(arena, input, table_find_name(&values, input->name)));
+                      describe(&describer, input, table_find_name(&values, input->name)));
         }
     }
     return inputs;
 }
 
 ValueInfos describe_outputs(Arena *arena, const OnnxGraph *graph, const Lowered *lowered) {
+    Describer describer = {.arena = arena};
     ValueInfos outputs = {0};
     for (int i = 0; i < graph->outputs.count; i++) {
         Value value = lowered->outputs.items[i].value;
-        LIST_PUSH(arena, &outputs, describe(arena, &graph->outputs.items[i], value));
+        LIST_PUSH(arena, &outputs, describe(&describer, &graph->outputs.items[i], value));
     }
     return outputs;
 }

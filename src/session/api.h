@@ -1,4 +1,4 @@
-// What the public functions share: reporting errors, options and descriptions of values.
+// What the public functions share: reporting errors, and options.
 #pragma once
 
 #include "base/allowance.h"
@@ -37,6 +37,3 @@ struct tallow_options {
 // A copy of the options, which borrows their operators, or the defaults for NULL.
 tallow_options options_or_defaults(const tallow_options *options);
 
-// Describes a value, which may be poison, with copies of all text in `arena`.
-tallow_value_info describe_value(Arena *arena, const char *name, Value value);
-void describe_nesting(tallow_value_info *info, Nesting nesting);

@@ -11,9 +11,15 @@ typedef struct Compilation {
     Ir *ir; // of the latest lowering
 } Compilation;
 
-void session_lock(tallow_session *session) {
-    lock_acquire(&session->compiling);
+bool session_lock(tallow_session *session, Error *error) {
+    while (!lock_acquire_soon(&session->compiling)) {
+        if (!allowance_check(allowance_current(), error)) {
+            error_append(error, ", while another thread was compiling the model");
+            return false;
+        }
+    }
     forks_postpone();
+    return true;
 }
 
 void session_unlock(tallow_session *session) {
@@ -62,7 +68,7 @@ static bool fail_with_diagnostics(const Lowered *lowered, bool has_inputs, Error
         }
         error_append(error, "%s", first ? "" : "\n");
         if (*info->op) {
-            error_append(error, "%s \"%s\": ", info->op, info->node);
+            error_append(error, "%s \"%.*s\": ", info->op, LONGEST_LABEL, info->node);
         }
         error_append(error, "%s", info->message);
         first = false;
@@ -169,13 +175,12 @@ static bool settle(void *blobs, Error *error) {
     return true;
 }
 
-// After a compilation that ran out of memory or time: says where it was, and frees what it folded.
+// Frees what a failed compilation folded. If it ran out of memory or time, says where it was.
 static void abandon(const Compilation *compilation, Error *error) {
-    if (error->status != TALLOW_ERROR_MEMORY && !allowance_current()->stopped) {
-        return;
+    if (error->status == TALLOW_ERROR_MEMORY || allowance_current()->stopped) {
+        blame_origin(compilation->ir ? compilation->ir->origin : NULL, error);
+        error_append(error, ", while compiling the model");
     }
-    blame_origin(compilation->ir ? compilation->ir->origin : NULL, error);
-    error_append(error, ", while compiling the model");
     if (compilation->example) {
         Error ignored;
         (void)arena_guard(settle, &compilation->session->blobs, &ignored);
@@ -186,9 +191,9 @@ static void abandon(const Compilation *compilation, Error *error) {
 static bool with_variant(Compilation *compilation, bool (*body)(void *context, Error *error),
                          Error *error) {
     tallow_session *session = compilation->session;
-    Variant *variant = memory_allocate(sizeof *variant);
+    Variant *variant = memory_obtain(sizeof *variant, error);
     if (!variant) {
-        return memory_fail(sizeof *variant, error);
+        return false;
     }
     Variant *older = atomic_load(&session->newest);
     *variant = (Variant){.older = older, .older_count = older ? older->older_count + 1 : 0};
@@ -215,7 +220,9 @@ bool session_compile_for(tallow_session *session, const Workspace *workspace,
                          const Answers *answers, const Variant *seen, Variant **made,
                          Error *error) {
     Compilation compilation = {.session = session, .example = workspace, .answers = answers};
-    session_lock(session);
+    if (!session_lock(session, error)) {
+        return false;
+    }
     bool overtaken = atomic_load(&session->newest) != seen;
     bool done = overtaken || with_variant(&compilation, compile_example, error);
     session_unlock(session);
@@ -224,7 +231,9 @@ bool session_compile_for(tallow_session *session, const Workspace *workspace,
 }
 
 void session_explain_clash(tallow_session *session, const Workspace *workspace, Error *error) {
-    session_lock(session);
-    (void)with_variant(&(Compilation){.session = session, .example = workspace}, diagnose, error);
-    session_unlock(session);
+    if (session_lock(session, error)) {
+        (void)with_variant(&(Compilation){.session = session, .example = workspace}, diagnose,
+                           error);
+        session_unlock(session);
+    }
 }

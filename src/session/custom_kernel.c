@@ -47,11 +47,19 @@ void *tallow_node_allocate_output(tallow_node *node, size_t index, tallow_dtype 
     return data ? data : node;
 }
 
-bool host_run_custom(const Call *call, Error *error) {
+typedef struct Invocation {
+    const Call *call;
+    Error *error;
+    bool done;
+} Invocation;
+
+static void invoke(void *context, Arena *scratch) {
+    Invocation *invocation = context;
+    const Call *call = invocation->call;
     const CustomNode *custom = call->node->attributes.host.data;
-    tallow_array *inputs = NEW_ARRAY(call->heap, tallow_array, call->node->input_count);
+    tallow_array *inputs = NEW_ARRAY(scratch, tallow_array, call->node->input_count);
     for (int i = 0; i < call->node->input_count; i++) {
-        inputs[i] = array_for_caller(call->heap, custom->source->inputs.items[i], &call->inputs[i]);
+        inputs[i] = array_for_caller(scratch, custom->source->inputs.items[i], &call->inputs[i]);
     }
     // The kernel may call Tallow itself, which would overwrite the run's error.
     Error own;
@@ -60,11 +68,18 @@ bool host_run_custom(const Call *call, Error *error) {
         .error = &own,
         .call = call,
         .inputs = inputs,
-        .allocated = NEW_ARRAY(call->heap, bool, call->node->output_count),
+        .allocated = NEW_ARRAY(scratch, bool, call->node->output_count),
     };
     custom->definition->kernel(&node, custom->definition->context);
     for (int i = 0; i < call->node->output_count; i++) {
         node_expect(&node, node.allocated[i], "the kernel does not give output %d", i);
     }
-    return !node.failed || FAIL(error, own.status, "%s", own.message);
+    invocation->done = !node.failed || FAIL(invocation->error, own.status, "%s", own.message);
+}
+
+// In the run's heap, what the kernel is shown would pile up over the turns of a loop.
+bool host_run_custom(const Call *call, Error *error) {
+    Invocation invocation = {.call = call, .error = error};
+    arena_with_scratch(invoke, &invocation);
+    return invocation.done;
 }

@@ -207,6 +207,7 @@ void lower_custom(Lowering *l, const void *context) {
     int postponements = forks_suspend_postponing();
     definition->rule(&node, definition->context);
     forks_resume_postponing(postponements);
+    arena_checkpoint();
     for (int i = 0; i < l->output_count; i++) {
         node_expect(&node, node.output_types[i].dtype, "the rule does not declare output %d", i);
     }

@@ -98,9 +98,9 @@ tallow_status tallow_options_create(tallow_options **options) {
     if (!api_require(options, "options")) {
         return api_status(false);
     }
-    *options = memory_allocate(sizeof **options);
+    *options = memory_obtain(sizeof **options, api_error());
     if (!*options) {
-        return api_status(memory_fail(sizeof **options, api_error()));
+        return api_status(false);
     }
     **options = DEFAULTS;
     return TALLOW_OK;

@@ -261,8 +261,10 @@ static bool obtain_guarded(void *context, Error *error) {
 bool pairing_obtain(tallow_session *session, const tallow_pair *names, size_t count,
                     const Pairing **pairing, Error *error) {
     Search search = {.session = session, .names = names, .name_count = count};
-    session_lock(session);
-    bool done = arena_guard(obtain_guarded, &search, error);
+    if (!session_lock(session, error)) {
+        return false;
+    }
+    bool done = api_guard(session->budget, obtain_guarded, &search, error);
     session_unlock(session);
     arena_release(&search.scratch);
     *pairing = search.result;

@@ -135,11 +135,11 @@ bool session_profile(tallow_session *session, RunRequest request, tallow_profile
     *made = (tallow_profile){0};
     request.inspect = inspect;
     request.inspect_context = made;
-    if (!arena_guard(profile_guarded, &(Profiling){session, request}, error)) {
+    if (!arena_guard(profile_guarded, &(Profiling){session, request}, error) ||
+        !session_lock(session, error)) {
         tallow_profile_release(made);
         return false;
     }
-    session_lock(session);
     made->constant_bytes = blob_store_size(&session->blobs);
     session_unlock(session);
     *profile = made;

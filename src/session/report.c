@@ -57,10 +57,11 @@ static bool infer(void *context, Error *error) {
     const Lowered *lowered = lower_model(
         ir, &inference->model,
         &(LowerRequest){given.items, given.count, .exact = true, .custom = inference->custom});
+    Describer describer = {.arena = &report->arena};
     for (int i = 0; i < lowered->values.count; i++) {
         const NamedValue *named = &lowered->values.items[i];
         LIST_PUSH(&report->arena, &report->values,
-                  describe_value(&report->arena, named->name, named->value));
+                  describe_value(&describer, named->name, named->value));
     }
     for (int i = 0; i < lowered->diagnostics.count; i++) {
         add_diagnostic(report, lowered->diagnostics.items[i]);
@@ -79,9 +80,9 @@ tallow_status tallow_infer_shapes(tallow_source source, const tallow_options *op
     if (shape_count > 0 && !api_require(shapes, "shapes")) {
         return api_status(false);
     }
-    tallow_report *made = memory_allocate(sizeof *made);
+    tallow_report *made = memory_obtain(sizeof *made, api_error());
     if (!made) {
-        return api_status(memory_fail(sizeof *made, api_error()));
+        return api_status(false);
     }
     *made = (tallow_report){0};
     Inference inference = {.source = source,

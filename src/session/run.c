@@ -292,7 +292,7 @@ bool session_run(tallow_session *session, const RunRequest *request, Error *erro
     bool was_crowded = false;
     bool done = allowance_check(&allowance, error) &&
                 run_in_workspace(session, request, &allowance, &was_crowded, error);
-    if (was_crowded && session->budget && !request->after_step) {
+    if (was_crowded && session->budget && !request->inspect) {
         done = run_in_workspace(session, request, &allowance, &was_crowded, error);
     }
     allowance_leave(&allowance);

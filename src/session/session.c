@@ -33,9 +33,9 @@ tallow_status tallow_session_open(tallow_source source, const tallow_options *op
         return api_status(false);
     }
     *session = NULL;
-    tallow_session *opened = memory_allocate(sizeof *opened);
+    tallow_session *opened = memory_obtain(sizeof *opened, api_error());
     if (!opened) {
-        return api_status(memory_fail(sizeof *opened, api_error()));
+        return api_status(false);
     }
     *opened = (tallow_session){.options = options_or_defaults(options),
                                .compiling = LOCK_INITIALIZER,

@@ -110,8 +110,8 @@ struct tallow_session {
 };
 
 // These two hold `compiling`. A fork waits for them, so that its child inherits no half-made
-// change.
-void session_lock(tallow_session *session);
+// change. Waiting fails if the call must stop.
+bool session_lock(tallow_session *session, Error *error);
 void session_unlock(tallow_session *session);
 
 // Compiles the model as it is declared, describes its inputs and outputs, and adds a variant unless

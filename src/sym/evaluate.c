@@ -70,9 +70,9 @@ static Sym first_missing_operand(const SymTape *tape, Sym a) {
     return NULL;
 }
 
-static void append(Arena *arena, SymTape *tape, Sym a) {
+static void append(Arena *arena, SymTape *tape, Sym a, bool is_read) {
     *table_place(arena, tape->seen, &a->id, sizeof a->id) = (void *)a;
-    if (a->kind == SYM_SYMBOL) {
+    if (is_read) {
         LIST_PUSH(arena, &tape->symbols, a);
     } else {
         LIST_PUSH(arena, &tape->steps, a);
@@ -89,12 +89,14 @@ void sym_tape_add(Arena *arena, SymTape *tape, Sym a) {
     // A model controls how deep an expression is, so this does not recurse.
     LIST(Sym) waiting = {0};
     while (a) {
-        Sym missing = first_missing_operand(tape, a);
+        bool is_read =
+            a->kind == SYM_SYMBOL || (tape->is_given && tape->is_given(tape->context, a));
+        Sym missing = is_read ? NULL : first_missing_operand(tape, a);
         if (missing) {
             LIST_PUSH(arena, &waiting, a);
             a = missing;
         } else {
-            append(arena, tape, a);
+            append(arena, tape, a, is_read);
             a = waiting.count ? waiting.items[--waiting.count] : NULL;
         }
     }

@@ -31,7 +31,8 @@ static bool is_alphanumeric(char c) {
 }
 
 static const char *make_identifier(Arena *arena, const char *wanted) {
-    char *name = arena_copy(arena, wanted, strlen(wanted) + 1);
+    size_t length = strnlen(wanted, SYM_LONGEST_NAME);
+    char *name = memcpy(NEW_ARRAY(arena, char, length + 1), wanted, length);
     for (char *c = name; *c; c++) {
         if (!is_alphanumeric(*c)) {
             *c = '_';

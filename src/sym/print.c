@@ -9,6 +9,9 @@
 // Both also limit the depth of recursion.
 enum { MAX_INLINE_COMPLEXITY = 100, MAX_PARTS = 256 };
 
+// Of all the parts together. This limits the length of the text.
+enum { MAX_OPERANDS = 4 * MAX_PARTS };
+
 // Python's, from the loosest.
 typedef enum Precedence {
     PRECEDENCE_CONDITIONAL,
@@ -21,6 +24,7 @@ typedef enum Precedence {
 
 typedef struct Printer {
     Text *text;
+    int operand_count;
     int part_count;
     Sym parts[MAX_PARTS]; // those that have names, each after its operands
 } Printer;
@@ -38,6 +42,10 @@ static int find_part(const Printer *printer, Sym a) {
 
 // Lists the parts below `a`. False if there are too many.
 static bool collect_parts(Printer *printer, Sym a, int depth) {
+    printer->operand_count += a->count;
+    if (printer->operand_count > MAX_OPERANDS) {
+        return false;
+    }
     for (int i = 0; i < a->count; i++) {
         Sym operand = sym_operand(a, i);
         if (operand->count == 0 || find_part(printer, operand) >= 0) {
@@ -205,6 +213,7 @@ static void print_operand(const Printer *printer, Sym a, Precedence least) {
 void sym_print(Text *text, Sym a) {
     Printer printer;
     printer.text = text;
+    printer.operand_count = 0;
     printer.part_count = 0;
     if (a->complexity <= MAX_INLINE_COMPLEXITY) {
         print_expression(&printer, a);

@@ -34,6 +34,9 @@ typedef enum SymbolKind {
     SYMBOL_DATA_ELEMENT,  // an element of a computed value; any int64
 } SymbolKind;
 
+// A name is written out in each size that has it, so a longer one is cut.
+enum { SYM_LONGEST_NAME = 200 };
+
 // A new symbol. `name` is made into a Python identifier that no other symbol of the table has.
 // `example`, if not NULL, is its value in the run that prompted this compilation.
 Sym sym_symbol(SymTable *table, SymbolKind kind, const char *name, const int64_t *example);
@@ -112,6 +115,9 @@ typedef struct SymTape {
     LIST(Sym) symbols; // that it reads
     LIST(Sym) steps;
     struct Table *seen;
+    // Optional. Whether a Sym's value is there already, so that it is read as a symbol's is.
+    bool (*is_given)(void *context, Sym a);
+    void *context;
 } SymTape;
 
 // Makes the tape compute `a` too.

@@ -164,6 +164,27 @@ def test_compiling_stops_and_can_be_done_again():
     assert (session.run(feeds)["y"] == 1).all()
 
 
+def test_waiting_for_another_threads_compilation_stops():
+    def rule(node, x):
+        compiling.set()
+        released.wait()
+        return x
+
+    compiling, released = threading.Event(), threading.Event()
+    blocking = tallow.Operator("", "Neg", rule, lambda node, x: -x)
+    session = tallow.Session(model("(float[] x) => (y) { y = Neg(x) }"), operators=[blocking])
+    feeds = {"x": np.ones(2, np.float32)}
+    thread = threading.Thread(target=session.run, args=[feeds])
+    thread.start()
+    compiling.wait()
+    try:
+        with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
+            session.run(feeds)
+    finally:
+        released.set()
+        thread.join()
+
+
 def test_a_state_loses_nothing():
     graph = """(int64[1] n, int64[length] past) => (present, y) {
         present = Concat<axis = 0>(past, n)

@@ -59,7 +59,15 @@ static Sym range_steps(Lowering *l, Value start, Value limit, Value delta) {
     Sym step = integer_of(l, delta);
     ir_require(ir, sym_sub(ir_int(ir, 1), sym_equal(step, ir_int(ir, 0))), "delta is zero", NULL,
                NULL);
-    return sym_ceil_div(sym_sub(integer_of(l, limit), integer_of(l, start)), step);
+    Sym first = integer_of(l, start);
+    Sym last = integer_of(l, limit);
+    Sym span = sym_sub(last, first);
+    // Constants wrap. Any other overflow is found when the sizes are evaluated.
+    if (sym_is_constant(first, NULL) && sym_is_constant(last, NULL) &&
+        sym_less(last, first) != sym_less(span, ir_int(ir, 0))) {
+        ir_fail(ir, "the distance from start to limit does not fit in 64 bits");
+    }
+    return sym_ceil_div(span, step);
 }
 
 static void lower_range(Lowering *l) {

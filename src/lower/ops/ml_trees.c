@@ -8,7 +8,6 @@
 typedef struct Planting {
     Lowering *l;
     TreeReader *read;
-    Arena scratch; // the model's form of the trees is several times the size of the forest
     Trees trees;
     const Forest *forest;
     bool has_negative_vote;
@@ -25,30 +24,20 @@ static bool has_negative_vote(const Trees *trees) {
     return false;
 }
 
-// Fails only for lack of memory.
-static bool plant_guarded(void *context, Error *error) {
+// The model's form of the trees is several times the size of the forest, so it is not kept.
+static void plant(void *context, Arena *scratch) {
     Planting *planting = context;
     Ir *ir = planting->l->ir;
-    planting->read(planting->l, &planting->scratch, &planting->trees);
+    planting->read(planting->l, scratch, &planting->trees);
     if (ir->stopped) {
-        return true;
+        return;
     }
     planting->has_negative_vote = has_negative_vote(&planting->trees);
-    planting->forest = forest_build(ir->arena, &planting->scratch, &planting->trees, error);
-    if (!planting->forest) {
-        ir_fail(ir, "%s", error->message);
-    }
-    return true;
-}
-
-static bool plant(Planting *planting) {
     Error error;
-    bool had_memory = arena_guard(plant_guarded, planting, &error);
-    arena_release(&planting->scratch);
-    if (!had_memory) {
-        arena_unwind(&error);
+    planting->forest = forest_build(ir->arena, scratch, &planting->trees, &error);
+    if (!planting->forest) {
+        ir_fail(ir, "%s", error.message);
     }
-    return planting->forest != NULL;
 }
 
 // The aggregate of the votes for each target, or zero where there are none: float64[rows, targets].
@@ -57,7 +46,8 @@ static Value tally(Planting *planting, int64_t target_count, Reduction aggregate
     Value x = rows_input(planting->l, 0);
     planting->trees.target_count = target_count;
     planting->trees.aggregate = aggregate == REDUCE_MEAN ? REDUCE_SUM : aggregate;
-    if (!plant(planting)) {
+    arena_with_scratch(plant, planting);
+    if (!planting->forest) {
         return ir->poison;
     }
     const Forest *forest = planting->forest;
