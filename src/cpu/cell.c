@@ -47,8 +47,17 @@ static void multiply_share(const void *context, Range share, void *scratch) {
     int64_t count = job->strips.end - job->strips.first;
     Range strips = {job->strips.first + count * share.first / plan->columns.count,
                     job->strips.first + count * share.end / plan->columns.count};
-    if (strips.first < strips.end) {
+    if (strips.first == strips.end) {
+        return;
+    }
+    if (job->product.weights) {
         plan->kernels->gemm(&job->product, (Range){0, job->cells->rows}, strips, NULL, scratch);
+        return;
+    }
+    NarrowProduct narrow = job->cells->narrow;
+    narrow.sink = job->product.sink;
+    for (int64_t row = 0; row < job->cells->rows; row++) {
+        plan->kernels->narrow_row(&narrow, job->product.input + row * plan->hidden, row, strips);
     }
 }
 
@@ -65,8 +74,8 @@ static void multiply(const Cells *cells, const float *state, Range gates, const 
                     .input_stride = plan->hidden,
                     .taps = 1,
                     .depth = plan->hidden,
-                    .weights = cells->weights,
-                    .strip_stride = weights_strip_size(plan->kernels, layout),
+                    .weights = cells->weights.data,
+                    .strip_stride = cells->weights.stride,
                     .sink = {.out_stride = layout->columns,
                              .columns = layout->columns,
                              .residual = {x, cells->x.stride}}},

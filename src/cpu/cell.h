@@ -25,7 +25,8 @@ typedef struct Cells {
     const CellPlan *plan;
     int direction;
     int64_t rows;
-    const float *weights; // this direction's
+    Rows weights;         // this direction's strips, unless the rows read them narrow
+    NarrowProduct narrow; // in that case
     const float *bias;    // these two may be NULL
     const float *peepholes;
     Rows x; // of the current step

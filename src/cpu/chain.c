@@ -15,7 +15,7 @@ enum {
 };
 
 static bool is_plain_conv(const Step *step) {
-    return step->node->primitive == PRIMITIVE_CONV && step->data &&
+    return step->node->primitive == PRIMITIVE_CONV && weights_ready(step) &&
            step->node->attributes.product.window.rank == 2;
 }
 

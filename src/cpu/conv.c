@@ -2,6 +2,7 @@
 #include "cpu/conv.h"
 
 #include "cpu/fixed.h"
+#include "cpu/narrow_weights.h"
 
 // Whether each group has as many inputs as outputs, and several groups fit in one vector.
 static bool has_small_groups(const Kernels *kernels, const Node *node, const Array *w) {
@@ -18,7 +19,10 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
     if (index == 0) {
         return layout_is_unit_stride(layout, last);
     }
-    return index == 1 ? layout_can_merge(layout, 1, last) : sink_accepts(operand);
+    if (index == 1) {
+        return layout_can_merge(layout, 1, last);
+    }
+    return index >= NARROW_SCALES || sink_accepts(operand);
 }
 
 Weights conv_weights(const Array *w, int64_t groups) {
@@ -40,8 +44,9 @@ static Weights describe(const Kernels *kernels, const Node *node, const Array *w
 }
 
 static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
-    (void)arena;
-    if (step->node->attributes.product.groups > 1 || !fixed_prepare(cpu, step, describe)) {
+    if (narrow_blocks(step->node)) {
+        narrow_prepare(cpu, arena, step, describe);
+    } else if (step->node->attributes.product.groups > 1 || !fixed_prepare(cpu, step, describe)) {
         weights_prepare(cpu, step, describe);
     }
     step->joins = chain_can_join(step);
@@ -62,18 +67,15 @@ bool conv_is_pointwise(const Geometry *window, const Array *x) {
 
 Product conv_product(const Launch *launch) {
     const ConvState *state = launch->state;
-    const CpuDevice *cpu = launch_cpu(launch);
     const Array *x = &launch->call.inputs[0];
-    if (!launch->step->data) {
-        weights_pack(cpu, &state->weights, launch->call.inputs[1].data, launch->scratch);
-    }
+    Rows strips = weights_for_run(launch, &state->weights);
     return (Product){.input = x->data,
                      .input_stride = array_row_stride(x),
                      .window = state->pointwise ? NULL : &state->window,
                      .taps = state->weights.layout.taps,
                      .depth = state->weights.layout.depth,
-                     .weights = launch->step->data ? launch->step->data : launch->scratch,
-                     .strip_stride = weights_strip_size(cpu->kernels, &state->weights.layout),
+                     .weights = strips.data,
+                     .strip_stride = strips.stride,
                      .sink = sink_at_precision(launch),
                      .fixed = fixed_weights(launch->step)};
 }
@@ -176,7 +178,7 @@ static void choose_method(Launch *launch) {
     } else if (state->line.line.taps > 0) {
         launch->name = "winograd line";
 
-    } else if (partition_in_pairs(cpu, &state->weights, launch->step->data, &state->partition)) {
+    } else if (partition_in_pairs(cpu, &state->weights, weights_ready(launch->step), &state->partition)) {
         launch->name = state->pointwise ? "pointwise conv, paired" : "direct conv, paired";
     } else if (state->pointwise) {
         launch->name = "pointwise conv";
@@ -191,9 +193,7 @@ static void bind_alone(Launch *launch) {
     ConvState *state = launch->state;
     *state = (ConvState){.window = call_geometry(call, &call->node->attributes.product.window),
                          .weights = describe(cpu->kernels, call->node, &call->inputs[1])};
-    if (!launch->step->data) {
-        launch->scratch_size = weights_packed_bytes(cpu->kernels, &state->weights) + CACHE_LINE;
-    }
+    launch->scratch_size = weights_scratch_size(launch, &state->weights);
     if (has_small_groups(cpu->kernels, call->node, &call->inputs[1])) {
         state->depthwise = true;
         state->partition = partition_depthwise(cpu, state);

@@ -52,13 +52,7 @@ static Product product_of(const Launch *launch, const float *packed) {
 static bool run_shared(const Launch *launch, Error *error) {
     (void)error;
     const MatmulState *state = launch->state;
-    const float *packed = launch->step->data;
-    if (!packed) {
-        packed = launch->scratch;
-        weights_pack(launch_cpu(launch), &state->weights, launch->call.inputs[1].data,
-                     launch->scratch);
-    }
-    Product product = product_of(launch, packed);
+    Product product = product_of(launch, weights_for_run(launch, &state->weights).data);
     product.input = launch->call.inputs[0].data;
     product.input_stride = array_row_stride(&launch->call.inputs[0]);
     product_run(launch_cpu(launch), &product, &state->partition, launch->seats);
@@ -114,8 +108,7 @@ static void bind(Launch *launch) {
     const Array *output = &launch->call.outputs[0];
     MatmulState *state = launch->state;
     state->weights = describe(cpu->kernels, launch->call.node, &launch->call.inputs[1]);
-    size_t packed_bytes =
-        launch->step->data ? 0 : weights_packed_bytes(cpu->kernels, &state->weights) + CACHE_LINE;
+    size_t packed_bytes = weights_scratch_size(launch, &state->weights);
 
     state->partition =
         partition_product(cpu, array_span(output, 0, output->rank - 1), &state->weights);

@@ -2,13 +2,10 @@
 //   - An input that may be rounded is multiplied as bytes.
 //   - Otherwise a few rows unpack the weights in registers,
 //   - and more rows unpack a panel at a time, for the float32 product.
-#include <limits.h>
-
+#include "cpu/narrow_weights.h"
 #include "cpu/split.h"
-#include "cpu/words.h"
 
 enum {
-    MOST_ROWS_IN_REGISTERS = 2,
     LARGEST_ROUNDED_BLOCK = 1 << 12, // keeps the sums of a block exact in float32
     RESIDENT_INPUT_BYTES = 384 << 10,
     FEWEST_BLOCK_ROWS = 96,
@@ -34,56 +31,14 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
     return index == 1 || index >= NARROW_SCALES || sink_accepts(operand);
 }
 
-// ---- Weights ----
-
-// Signed integers are packed as unsigned ones that are this much greater.
-static int32_t sign_shift(DType dtype) {
-    return dtype_is_integer(dtype) && dtype_is_signed(dtype) ? 1 << (dtype_bits(dtype) - 1) : 0;
-}
-
-static NarrowFormat format_of(DType dtype, bool is_paired) {
-    if (dtype_is_float(dtype)) {
-        return dtype == TALLOW_FLOAT16 ? FORMAT_HALVES : FORMAT_FLOATS;
-    }
-    return is_paired || dtype_bits(dtype) < CHAR_BIT ? FORMAT_NIBBLES : FORMAT_BYTES;
-}
-
-// Paired nibbles are already in the order of a word, so they are packed as bytes.
-static NarrowMatrix pack_matrix(const CpuDevice *cpu, Step *step, int index) {
-    Array matrix;
-    if (!step->node->inputs[index] || !words_source(step, index, &matrix)) {
-        return (NarrowMatrix){0};
-    }
-    bool is_paired = step->node->attributes.product.blocks.is_paired;
-    Packing packing = {.source = {.groups = 1,
-                                  .layout = {.columns = matrix.sizes[0],
-                                             .taps = 1,
-                                             .depth = matrix.sizes[1],
-                                             .column_stride = matrix.strides[0],
-                                             .depth_stride = matrix.strides[1]}},
-                       .element_bytes = (int64_t)dtype_size(matrix.dtype),
-                       .bits = dtype_bits(matrix.dtype),
-                       .flip = sign_shift(matrix.dtype),
-                       .merged = 1,
-                       .multiple = index == 1 && !is_paired ? BLOCK_SIZE_MULTIPLE : 1,
-                       .lanes = cpu->kernels->lanes};
-    return (NarrowMatrix){words_prepare(cpu, step, index, &packing), packing_strip_bytes(&packing),
-                          format_of(matrix.dtype, is_paired)};
+static Weights describe(const Kernels *kernels, const Node *node, const Array *codes) {
+    (void)kernels;
+    (void)node;
+    return narrow_matrix_weights(codes, 1);
 }
 
 static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
-    const Node *node = step->node;
-    const Blocks *blocks = &node->attributes.product.blocks;
-    const Shape *a = &node->inputs[0]->shape;
-    NarrowProduct *product = NEW(arena, NarrowProduct);
-    product->dots = cpu->dots;
-    (void)sym_is_constant(a->sizes[a->rank - 1], &product->depth);
-    product->block_size = min_i64(blocks->size, round_up(product->depth, BLOCK_SIZE_MULTIPLE));
-    product->codes = pack_matrix(cpu, step, 1);
-    product->scales = pack_matrix(cpu, step, NARROW_SCALES);
-    product->zeros = pack_matrix(cpu, step, NARROW_ZEROS);
-    product->zero = blocks->zero + sign_shift(node->inputs[1]->dtype);
-    step->data = product;
+    narrow_prepare(cpu, arena, step, describe);
 }
 
 // ---- Running ----
@@ -127,10 +82,6 @@ static void rows_task(void *context, int64_t index, int seat) {
     }
 }
 
-static int64_t widened_strip_size(const Kernels *kernels, const NarrowProduct *product) {
-    return round_up(product->depth, BLOCK_SIZE_MULTIPLE) * kernels->lanes;
-}
-
 static void widened_task(void *context, int64_t index, int seat) {
     const NarrowJob *job = context;
     const Kernels *kernels = job->kernels;
@@ -141,7 +92,7 @@ static void widened_task(void *context, int64_t index, int seat) {
                        .taps = 1,
                        .depth = job->product.depth,
                        .weights = widened,
-                       .strip_stride = widened_strip_size(kernels, &job->product)};
+                       .strip_stride = narrow_strip_size(kernels, &job->product)};
     Range strips = task_strips(job, index);
     for (int64_t first = strips.first; first < strips.end; first += kernels->panel_strips) {
         int64_t count = min_i64(kernels->panel_strips, strips.end - first);
@@ -192,7 +143,7 @@ static Partition partition_narrow(const CpuDevice *cpu, const NarrowProduct *pro
     partition.row_blocks =
         ceil_div(partition.rows, max_i64(RESIDENT_INPUT_BYTES / row_bytes, FEWEST_BLOCK_ROWS));
     int64_t panels = ceil_div(partition.strips, WAITING_STRIPS);
-    if (partition.rows <= MOST_ROWS_IN_REGISTERS) {
+    if (narrow_suits_rows(product, partition.rows)) {
         panels = min_i64(panels, ceil_div(weight_bytes, BYTES_PER_TASK));
     }
     partition.panels =
@@ -230,15 +181,14 @@ static void bind(Launch *launch) {
     }
     state->partition = partition_narrow(cpu, product, &launch->call.outputs[0],
                                         product->depth * (int64_t)sizeof(float));
-    if (state->partition.rows <= MOST_ROWS_IN_REGISTERS &&
-        product->depth % BLOCK_SIZE_MULTIPLE == 0) {
+    if (narrow_suits_rows(product, state->partition.rows)) {
         state->task = rows_task;
         launch->name = "narrow gemv";
         return;
     }
     state->task = widened_task;
     launch->seat_size =
-        (size_t)(cpu->kernels->panel_strips * widened_strip_size(cpu->kernels, product)) *
+        (size_t)(cpu->kernels->panel_strips * narrow_strip_size(cpu->kernels, product)) *
         sizeof(float);
 }
 

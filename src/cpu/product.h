@@ -29,6 +29,15 @@ typedef Weights WeightsFunction(const Kernels *kernels, const Node *node, const 
 // form, which every plan of the session shares.
 void weights_prepare(const CpuDevice *cpu, Step *step, WeightsFunction *describe);
 
+// That form, or the rounded one; NULL if the weights are not constant, or stay narrow.
+static inline const float *weights_ready(const Step *step) {
+    return narrow_blocks(step->node) ? NULL : step->data;
+}
+
+// A launch's packed strips. If they are not ready, this packs or widens them in its scratch memory.
+size_t weights_scratch_size(const Launch *launch, const Weights *weights);
+Rows weights_for_run(const Launch *launch, const Weights *weights);
+
 // Names a form of some constant weights, and has all that restoring their blob needs.
 typedef struct WeightsKey {
     Weights weights;

@@ -4,6 +4,7 @@
 
 #include "base/allowance.h"
 #include "cpu/cell.h"
+#include "cpu/narrow_weights.h"
 #include "ir/layout.h"
 #include "ref/number.h"
 
@@ -14,13 +15,13 @@ typedef struct RecurrentState {
     Split split;
     int64_t blocks; // in each direction
     int64_t block_rows;
-    size_t packed_bytes; // in the scratch memory, if the weights are not constant
+    bool reads_narrow;   // each row unpacks narrow weights in registers
     CellPlan cell;
 } RecurrentState;
 
 static bool accepts(const Node *node, int index, const Operand *operand) {
     (void)node;
-    return index == RECURRENT_WEIGHTS || index == RECURRENT_LENGTHS ||
+    return index == RECURRENT_WEIGHTS || index >= RECURRENT_LENGTHS ||
            layout_is_unit_stride(&operand->layout, operand->layout.shape.rank - 1);
 }
 
@@ -37,8 +38,11 @@ static Weights describe(const Kernels *kernels, const Node *node, const Array *w
 }
 
 static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
-    (void)arena;
-    weights_prepare(cpu, step, describe);
+    if (narrow_blocks(step->node)) {
+        narrow_prepare(cpu, arena, step, describe);
+    } else {
+        weights_prepare(cpu, step, describe);
+    }
 }
 
 // Where a unit's vectors lie in its scratch memory, in floats.
@@ -65,17 +69,21 @@ static const float *direction_row(const Array *array, int direction) {
     return is_present(array) ? array_at(array, direction * array->strides[0]) : NULL;
 }
 
-static Cells start_cells(const Launch *launch, int direction, float *scratch) {
+typedef struct Job {
+    const Launch *launch;
+    Rows strips; // absent if the cells read narrow weights
+} Job;
+
+static Cells start_cells(const Job *job, int direction, float *scratch) {
+    const Launch *launch = job->launch;
     const RecurrentState *state = launch->state;
     const CellPlan *plan = &state->cell;
-    const WeightLayout *weights = &plan->weights.layout;
-    const float *packed = launch->step->data ? launch->step->data : launch->scratch;
+    int64_t strip = direction * weights_strips(plan->kernels, &plan->weights.layout);
     ScratchLayout layout = lay_out_scratch(state);
     Cells cells = {
         .plan = plan,
         .direction = direction,
-        .weights = packed + direction * weights_strips(plan->kernels, weights) *
-                                weights_strip_size(plan->kernels, weights),
+        .weights = {shifted_floats(job->strips.data, strip * job->strips.stride), job->strips.stride},
         .bias = direction_row(&launch->call.inputs[RECURRENT_BIAS], direction),
         .peepholes = direction_row(&launch->call.inputs[RECURRENT_PEEPHOLES], direction),
         .c = scratch + layout.c,
@@ -84,6 +92,9 @@ static Cells start_cells(const Launch *launch, int direction, float *scratch) {
         .map_scratch = scratch + layout.map,
     };
     cells.h = scratch;
+    if (state->reads_narrow) {
+        cells.narrow = narrow_from_strip(narrow_weights(launch->step), strip);
+    }
     cells_start(&cells);
     return cells;
 }
@@ -128,11 +139,11 @@ static void run_steps(const Call *call, Cells *cells, int64_t first_row, int64_t
     }
 }
 
-static void run_block(const Launch *launch, int direction, Range rows, float *scratch) {
-    const Call *call = &launch->call;
+static void run_block(const Job *job, int direction, Range rows, float *scratch) {
+    const Call *call = &job->launch->call;
     int64_t lengths[MOST_BLOCK_ROWS];
     int64_t longest = 0;
-    Cells cells = start_cells(launch, direction, scratch);
+    Cells cells = start_cells(job, direction, scratch);
     cells.rows = rows.end - rows.first;
     cells.lengths = lengths;
     for (int64_t row = 0; row < cells.rows; row++) {
@@ -152,12 +163,12 @@ static void run_block(const Launch *launch, int direction, Range rows, float *sc
 }
 
 static void run_blocks(const void *context, Range units, void *scratch) {
-    const Launch *launch = context;
-    const RecurrentState *state = launch->state;
-    int64_t batch = launch->call.inputs[RECURRENT_X].sizes[1];
+    const Job *job = context;
+    const RecurrentState *state = job->launch->state;
+    int64_t batch = job->launch->call.inputs[RECURRENT_X].sizes[1];
     for (int64_t unit = units.first; unit < units.end; unit++) {
         Range rows = range_piece(batch, state->blocks, unit % state->blocks);
-        run_block(launch, (int)(unit / state->blocks), rows, scratch);
+        run_block(job, (int)(unit / state->blocks), rows, scratch);
     }
 }
 
@@ -166,11 +177,11 @@ static bool run(const Launch *launch, Error *error) {
     if (!ref_check_sequence_lengths(&launch->call, error)) {
         return false;
     }
-    if (!launch->step->data) {
-        weights_pack(launch_cpu(launch), &state->cell.weights,
-                     launch->call.inputs[RECURRENT_WEIGHTS].data, launch->scratch);
+    Job job = {.launch = launch};
+    if (!state->reads_narrow) {
+        job.strips = weights_for_run(launch, &state->cell.weights);
     }
-    split_run(&state->split, run_blocks, launch, launch->seats);
+    split_run(&state->split, run_blocks, &job, launch->seats);
     return true;
 }
 
@@ -204,10 +215,9 @@ static void bind(Launch *launch) {
     state->split = split_work(cpu, directions * state->blocks, cycles, scratch);
     int column_threads = state->split.threads == 1 ? cpu_threads_for(cpu, step_cycles) : 1;
     cell->columns = split_work(cpu, column_threads, step_cycles, 0);
-    size_t packed_bytes =
-        launch->step->data ? 0 : weights_packed_bytes(cell->kernels, &cell->weights);
-    state->packed_bytes = (size_t)round_up((int64_t)packed_bytes, CACHE_LINE);
-    launch->scratch_size = state->packed_bytes;
+    const NarrowProduct *narrow = narrow_weights(launch->step);
+    state->reads_narrow = narrow && narrow_suits_rows(narrow, state->block_rows);
+    launch->scratch_size = state->reads_narrow ? 0 : weights_scratch_size(launch, &cell->weights);
     launch->seat_size = scratch;
 }
 

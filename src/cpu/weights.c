@@ -1,7 +1,7 @@
 // Packs weights: constants once for the session, and others in each run.
 #include <string.h>
 
-#include "cpu/product.h"
+#include "cpu/narrow_weights.h"
 
 // Enough for a task to read whole cache lines and pages, and little enough to share out.
 enum { FLOATS_PER_TASK = 64 << 10, FEWEST_NEIGHBOURS = 8 };
@@ -97,6 +97,34 @@ void weights_pack(const CpuDevice *cpu, const Weights *weights, const void *from
     PackJob job = {.kernels = cpu->kernels, .weights = weights, .from = from};
     job.packed = packed;
     pack(cpu, job, NULL);
+}
+
+static int64_t strip_stride(const Launch *launch, const Weights *weights) {
+    const Kernels *kernels = launch_cpu(launch)->kernels;
+    const NarrowProduct *narrow = narrow_weights(launch->step);
+    return narrow ? narrow_strip_size(kernels, narrow)
+                  : weights_strip_size(kernels, &weights->layout);
+}
+
+static int64_t all_strips(const Launch *launch, const Weights *weights) {
+    return weights->groups * weights_strips(launch_cpu(launch)->kernels, &weights->layout);
+}
+
+size_t weights_scratch_size(const Launch *launch, const Weights *weights) {
+    size_t floats = (size_t)(all_strips(launch, weights) * strip_stride(launch, weights));
+    return weights_ready(launch->step) ? 0 : floats * sizeof(float) + CACHE_LINE;
+}
+
+Rows weights_for_run(const Launch *launch, const Weights *weights) {
+    const Step *step = launch->step;
+    const CpuDevice *cpu = launch_cpu(launch);
+    if (narrow_weights(step)) {
+        narrow_widen(cpu, narrow_weights(step), all_strips(launch, weights), launch->scratch);
+    } else if (!step->data) {
+        weights_pack(cpu, weights, launch->call.inputs[1].data, launch->scratch);
+    }
+    const float *ready = weights_ready(step);
+    return (Rows){ready ? ready : launch->scratch, strip_stride(launch, weights)};
 }
 
 void weights_restore_strip(const WeightsKey *key, int64_t group, int64_t strip, const float *packed,

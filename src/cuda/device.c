@@ -27,7 +27,6 @@ static const CudaKernel *const KERNELS[PRIMITIVE_COUNT] = {
     [PRIMITIVE_RECURRENT] = &cuda_recurrent,
     [PRIMITIVE_INTEGER_MATMUL] = &cuda_integer_product,
     [PRIMITIVE_INTEGER_CONV] = &cuda_integer_product,
-    [PRIMITIVE_NARROW_MATMUL] = &cuda_narrow_matmul,
     [PRIMITIVE_BYTE_POOL] = &cuda_byte_pool,
 };
 
@@ -85,9 +84,13 @@ static bool find_limits(CudaDevice *cuda, Error *error) {
     return driver_check(result, "query Tallow's GPU kernels", error);
 }
 
+static const CudaKernel *kernel_for(const Node *node) {
+    return narrow_blocks(node) ? &cuda_narrow : KERNELS[node->primitive];
+}
+
 static bool accepts(const Device *device, const Node *node, int index, const Operand *operand) {
     (void)device;
-    const CudaKernel *kernel = KERNELS[node->primitive];
+    const CudaKernel *kernel = kernel_for(node);
     return !kernel->accepts || kernel->accepts(node, index, operand);
 }
 
@@ -100,7 +103,7 @@ void cuda_require_module(CudaDevice *cuda, Module module) {
 
 static void select_kernel(Device *device, Arena *arena, Step *step) {
     CudaDevice *cuda = (CudaDevice *)device;
-    const CudaKernel *kernel = KERNELS[step->node->primitive];
+    const CudaKernel *kernel = kernel_for(step->node);
     cuda_require_module(cuda, kernel->module);
     step->kernel = &kernel->kernel;
     if (kernel->prepare) {

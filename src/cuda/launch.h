@@ -22,7 +22,7 @@ extern const CudaKernel cuda_gather;
 extern const CudaKernel cuda_generate;
 extern const CudaKernel cuda_integer_product;
 extern const CudaKernel cuda_map;
-extern const CudaKernel cuda_narrow_matmul;
+extern const CudaKernel cuda_narrow; // of any node whose weights are narrow
 extern const CudaKernel cuda_norm;
 extern const CudaKernel cuda_pad;
 extern const CudaKernel cuda_pool;
@@ -76,5 +76,8 @@ const void *cuda_upload_blob(CudaDevice *cuda, Blob *blob);
 
 // The same for a dense copy of a strided view, which starts `offset` elements into the blob.
 const void *cuda_upload_view(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset);
+
+// The same for an even number of 4-bit elements, two to a byte with the first in its low half.
+const void *cuda_upload_nibbles(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset);
 
 void cuda_free_weights(CudaDevice *cuda);

@@ -10,8 +10,6 @@ static Array in_reading_order(const Node *node, const Array *weights) {
     int inner = last;
     if (is_conv(node) && conv_is_depthwise(node)) {
         inner = 0;
-    } else if (node->primitive == PRIMITIVE_NARROW_MATMUL) {
-        inner = 1;
     } else if (!is_conv(node)) {
         inner = last - 1;
     }

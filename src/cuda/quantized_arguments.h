@@ -59,17 +59,24 @@ typedef struct NarrowOperand {
     const void *data; // NULL if it is absent
     int64_t strides[2];
     DType dtype;
-    bool is_paired;
+    bool is_paired; // each byte holds two elements of four bits
 } NarrowOperand;
 
-typedef struct NarrowArguments {
+typedef struct NarrowWeightsArguments {
     NarrowOperand codes; // has unit stride along the depth
     NarrowOperand scales;
     NarrowOperand zeros;
     int32_t zero;
     int64_t block_size;
-    Divisor block_steps;      // for narrow_gemv, which takes BLOCK_SIZE_MULTIPLE places at a step
-    ProductArguments product; // of the input and the widened weights
+    int64_t columns;
+    int64_t depth;
+    // For widen_weights: [columns / neighbours][depth][neighbours].
+    float *widened;
+    int64_t neighbours;
+} NarrowWeightsArguments;
 
-    float *widened; // [column][depth]
-} NarrowArguments;
+typedef struct NarrowGemvArguments {
+    NarrowWeightsArguments weights;
+    Divisor block_steps;      // of BLOCK_SIZE_MULTIPLE places each
+    ProductArguments product; // as if the weights were widened
+} NarrowGemvArguments;

@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/memory.h"
 #include "cuda/launch.h"
+#include "ir/quantized_math.h"
 
 // Small weights share allocations, each of which costs the driver a page of 2 MiB.
 enum { CHUNK_SIZE = 2 << 20, ALIGNMENT = 256 };
@@ -22,6 +23,7 @@ typedef struct FormKey {
     const Gpu *gpu;
     Array view;
     int64_t offset;
+    bool is_paired;
 } FormKey;
 
 static void *reserve(CudaDevice *cuda, size_t size, Error *error) {
@@ -63,42 +65,63 @@ void cuda_free_weights(CudaDevice *cuda) {
     }
 }
 
-// Copies between a view in host memory and its dense form on the GPU.
-static bool transfer(const Gpu *gpu, const Array *view, void *form, Direction direction,
+static size_t form_size(const FormKey *key) {
+    return array_bytes(&key->view) / (key->is_paired ? 2 : 1);
+}
+
+// These two work in place.
+static void pair_nibbles(uint8_t *bytes, size_t pairs) {
+    for (size_t i = 0; i < pairs; i++) {
+        bytes[i] = (uint8_t)((bytes[2 * i] & NIBBLE_MASK) | bytes[2 * i + 1] << NIBBLE_BITS);
+    }
+}
+
+static void part_nibbles(uint8_t *bytes, size_t pairs) {
+    for (size_t i = 2 * pairs; i-- > 0;) {
+        bytes[i] = (uint8_t)paired_code(bytes[i / 2], (int64_t)i);
+    }
+}
+
+// Copies between a view in host memory, which starts at `bytes`, and its dense form on the GPU.
+static bool transfer(const FormKey *key, void *bytes, void *form, Direction direction,
                      Error *error) {
-    size_t size = array_bytes(view);
-    bool direct = array_is_dense(view);
-    Array dense = array_dense(view->dtype, view->rank, view->sizes,
-                              direct ? view->data : memory_allocate(size));
+    Array view = key->view;
+    view.data = bytes;
+    size_t size = form_size(key);
+    if (array_is_dense(&view) && !key->is_paired) {
+        return direction == UPLOAD ? gpu_upload(key->gpu, form, bytes, size, error)
+                                   : gpu_download(key->gpu, bytes, form, size, error);
+    }
+    Array dense =
+        array_dense(view.dtype, view.rank, view.sizes, memory_allocate(array_bytes(&view)));
     if (!dense.data) {
-        return memory_fail(size, error);
+        return memory_fail(array_bytes(&view), error);
     }
-    if (!direct && direction == UPLOAD) {
-        array_copy(view, &dense);
+    size_t pairs = key->is_paired ? size : 0;
+    bool done = false;
+    if (direction == UPLOAD) {
+        array_copy(&view, &dense);
+        pair_nibbles(dense.data, pairs);
+        done = gpu_upload(key->gpu, form, dense.data, size, error);
+    } else if (gpu_download(key->gpu, dense.data, form, size, error)) {
+        part_nibbles(dense.data, pairs);
+        array_copy(&dense, &view);
+        done = true;
     }
-    bool done = direction == UPLOAD ? gpu_upload(gpu, form, dense.data, size, error)
-                                    : gpu_download(gpu, dense.data, form, size, error);
-    if (!direct) {
-        if (done && direction == DOWNLOAD) {
-            array_copy(&dense, view);
-        }
-        memory_free(dense.data);
-    }
+    memory_free(dense.data);
     return done;
 }
 
 static bool restore(const BlobForm *form, void *bytes, Error *error) {
-    const FormKey *key = form->key;
-    Array view = key->view;
-    view.data = bytes;
-    return transfer(key->gpu, &view, form->data, DOWNLOAD, error);
+    return transfer(form->key, bytes, form->data, DOWNLOAD, error);
 }
 
-const void *cuda_upload_view(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset) {
+static const void *upload(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset, bool is_paired) {
     FormKey key;
     memset(&key, 0, sizeof key);
     key.gpu = cuda->gpu;
     key.offset = offset;
+    key.is_paired = is_paired;
     key.view.dtype = view->dtype;
     key.view.rank = view->rank;
     memcpy(key.view.sizes, view->sizes, (size_t)view->rank * sizeof(int64_t));
@@ -109,16 +132,23 @@ const void *cuda_upload_view(CudaDevice *cuda, Blob *blob, const Array *view, in
     }
     Array source = key.view;
     source.data = (void *)(array_is_dense(view) ? blob_bytes(blob) : blob_data(blob));
-    source.data = array_at(&source, offset);
     Error error;
-    void *memory = reserve(cuda, array_bytes(view), &error);
-    if (!memory || !transfer(cuda->gpu, &source, memory, UPLOAD, &error)) {
+    void *memory = reserve(cuda, form_size(&key), &error);
+    if (!memory || !transfer(&key, array_at(&source, offset), memory, UPLOAD, &error)) {
         arena_unwind(&error);
     }
-    form = blob_add_form(blob, &key, sizeof key, array_bytes(view), memory);
+    form = blob_add_form(blob, &key, sizeof key, form_size(&key), memory);
     form->restore = offset == 0 && array_covers(view, blob_size(blob)) ? restore : NULL;
     blob_done_reading(blob);
     return memory;
+}
+
+const void *cuda_upload_view(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset) {
+    return upload(cuda, blob, view, offset, false);
+}
+
+const void *cuda_upload_nibbles(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset) {
+    return upload(cuda, blob, view, offset, true);
 }
 
 const void *cuda_upload_blob(CudaDevice *cuda, Blob *blob) {

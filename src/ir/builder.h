@@ -23,6 +23,8 @@ typedef struct IrSettings {
     bool folds_constants;
     // Does not compute what widens quantized or half-precision weights, so that a pass can find it.
     bool keeps_weights_narrow;
+    // The device will round float32 weights to 16 bits, and is faster with those than with halves.
+    bool rounds_weights;
     // Replaces a value whose contents depend only on sizes by a DIMS node.
     bool folds_shapes;
     // Returns an existing node in place of an identical new one.

@@ -14,6 +14,16 @@ bool call_allocate(const Call *call, int index, const int64_t *sizes, Error *err
     return call->allocator.allocate(call->allocator.context, index, output, error);
 }
 
+const Blocks *narrow_blocks(const Node *node) {
+    if (node->input_count != NARROW_END) {
+        return NULL;
+    }
+    if (node->primitive == PRIMITIVE_RECURRENT) {
+        return &node->attributes.recurrent.blocks;
+    }
+    return has_epilogue(node->primitive) ? &node->attributes.product.blocks : NULL;
+}
+
 Geometry call_geometry(const Call *call, const Window *window) {
     const Array *x = &call->inputs[0];
     Geometry geometry = {.batch = x->sizes[0], .batch_stride = x->strides[0]};

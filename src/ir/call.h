@@ -25,6 +25,9 @@ typedef struct Call {
 // Makes call->outputs[index] a dense array of these sizes, in the type and rank that the node says.
 bool call_allocate(const Call *call, int index, const int64_t *sizes, Error *error);
 
+// NULL unless the node's weights stay narrow; see NarrowInput.
+const Blocks *narrow_blocks(const Node *node);
+
 // Of a CONV or POOL.
 Geometry call_geometry(const Call *call, const Window *window);
 

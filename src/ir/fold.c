@@ -1,5 +1,6 @@
 // Computes nodes whose operands are constants, where that neither inflates them nor takes long.
 #include "ir/internal.h"
+#include "ir/quantized.h"
 
 // A result may be as large as half-precision operands become when widened, or else modest.
 enum { MAX_GROWTH = 2, MODEST_BYTES = 64 << 10, MODEST_WORK = 1 << 24 };
@@ -94,9 +95,6 @@ static double work_of(const Node *node, const Cost *cost) {
     }
 }
 
-// Less than this of half precision is not worth widening in each run.
-enum { FEWEST_HALF_WEIGHTS = 1 << 16 };
-
 static bool widens_weights(const Node *node, const Cost *cost) {
     if (node->primitive != PRIMITIVE_MAP || node->outputs[0].shape.rank < 2) {
         return false;
@@ -105,7 +103,7 @@ static bool widens_weights(const Node *node, const Cost *cost) {
     ScalarOp op = program->code[program->length - 1].op;
     DType dtype = node->inputs[0]->dtype;
     if (op == SCALAR_CAST) {
-        return dtype == TALLOW_FLOAT16 && cost->largest_result >= FEWEST_HALF_WEIGHTS;
+        return dtype_is_half(dtype) && cost->largest_result > MOST_WIDENED_WEIGHTS;
     }
     return op == SCALAR_DEQUANTIZE && dtype_size(dtype) == 1 &&
            cost->largest_result > IR_MAX_CONTENTS;

@@ -58,7 +58,8 @@ typedef enum Primitive {
     // leading axes broadcast.
     PRIMITIVE_MATMUL,
     // (x[batch, spatial..., in], w[out, kernel..., in / groups], epilogue...)
-    // -> [batch, spatial..., out]. Padding is zero. For the params, see Window.
+    // -> [batch, spatial..., out]. Padding is zero. For the params, see Window, and for weights that
+    // stay narrow, NarrowInput.
     PRIMITIVE_CONV,
     // (x[batch, spatial..., channels]) -> [batch, spatial..., channels]. POOL_MAX may have a second
     // output: the int64 row-major place of the first maximum among x's spatial axes.
@@ -165,10 +166,15 @@ typedef struct Requantization {
     Quantizer total;
 } Requantization;
 
-// NARROW_MATMUL has NARROW_END inputs. A weight is (code - zero) * scale. Codes are integers of 4
-// or 8 bits, or are float16 and have neither. Each block along k has its own scale and zero.
+// NARROW_MATMUL has NARROW_END inputs. So has a float32 CONV or RECURRENT whose weights stay narrow:
+// its second input is then codes, in the weights' shape. All three operands are constants.
+//
+// A weight is (code - zero) * scale. Codes are integers of 4 or 8 bits, or are 16-bit floats and
+// have neither. Each of the n columns of results has k weights, and each block along k its own scale
+// and zero. A CONV's k counts through its taps and depth, and a RECURRENT's n through its
+// directions and gates.
 typedef enum NarrowInput {
-    NARROW_SCALES = EPILOGUE_END, // float32 or float16 [n, blocks]
+    NARROW_SCALES = EPILOGUE_END, // floats of 16 or 32 bits, [n, blocks]
     NARROW_ZEROS,                 // [n, blocks]?: the same, or of the codes' type
     NARROW_END,
 } NarrowInput;
@@ -244,8 +250,8 @@ enum { CELL_F, CELL_G, CELL_H };
 
 int cell_gate_count(Cell cell);
 
-// A RECURRENT node always has RECURRENT_END inputs. The lowering has already multiplied the input
-// by its weights and added every bias that can be added there.
+// A RECURRENT node has RECURRENT_END inputs, unless its weights are narrow. The lowering has already
+// multiplied the input by its weights and added every bias that can be added there.
 typedef enum RecurrentInput {
     RECURRENT_X,         // [time, batch, directions, gates * hidden]
     RECURRENT_WEIGHTS,   // [directions, hidden, gates * hidden]: h times this joins x
@@ -265,6 +271,7 @@ typedef struct Recurrent {
     bool late_reset;     // a GRU resets after multiplying h by the weights
     bool coupled_forget; // an LSTM's forget gate is 1 - input
     float clip;          // bounds each activation's argument; 0 for no bound
+    Blocks blocks;       // if the weights are narrow
     // Programs of one input, in ONNX's order: f, g, h.
     const Program *activations[MAX_DIRECTIONS][MAX_CELL_ACTIVATIONS];
 } Recurrent;

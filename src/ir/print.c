@@ -113,7 +113,7 @@ static int count_plain_operands(const Node *node) {
     if (has_epilogue(node->primitive)) {
         return EPILOGUE_SCALE;
     }
-    int count = node->input_count;
+    int count = narrow_blocks(node) ? NARROW_SCALES : node->input_count;
     while (count > 0 && !node->inputs[count - 1]) {
         count--;
     }

@@ -73,9 +73,9 @@ static void print_integer_product(Text *text, const Node *node) {
     }
 }
 
-static void print_narrow_matmul(Text *text, const Node *node) {
-    const Blocks *blocks = &node->attributes.product.blocks;
-    if (!node->inputs[NARROW_SCALES]) {
+static void print_blocks(Text *text, const Node *node) {
+    const Blocks *blocks = narrow_blocks(node);
+    if (!blocks || !node->inputs[NARROW_SCALES]) {
         return;
     }
     text_append(text, ", blocks of %" PRId64 "%s", blocks->size,
@@ -210,16 +210,14 @@ void print_attributes(Text *text, const Node *node) {
         break;
     case PRIMITIVE_MATMUL:
     case PRIMITIVE_CONV:
+    case PRIMITIVE_NARROW_MATMUL:
         print_product(text, node);
+        print_blocks(text, node);
         break;
     case PRIMITIVE_INTEGER_MATMUL:
     case PRIMITIVE_INTEGER_CONV:
         print_product(text, node);
         print_integer_product(text, node);
-        break;
-    case PRIMITIVE_NARROW_MATMUL:
-        print_product(text, node);
-        print_narrow_matmul(text, node);
         break;
     case PRIMITIVE_POOL:
     case PRIMITIVE_BYTE_POOL:
@@ -241,6 +239,7 @@ void print_attributes(Text *text, const Node *node) {
         break;
     case PRIMITIVE_RECURRENT:
         text_append(text, ", %s", cells[attributes->recurrent.cell]);
+        print_blocks(text, node);
         break;
     case PRIMITIVE_HOST:
         text_append(text, ", %s", attributes->host.name);

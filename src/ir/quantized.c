@@ -178,6 +178,17 @@ Value ir_add_integer_product(Ir *ir, NodeSpec spec, const Shape *shape, const In
     return ir_add_single(ir, spec, TALLOW_INT32, shape);
 }
 
+// Attributes are compared as bytes, so padding must not be copied.
+void ir_narrow_inputs(Value *inputs, Blocks *blocks, const NarrowWeights *weights) {
+    inputs[1] = weights->codes;
+    inputs[NARROW_SCALES] = weights->scales;
+    inputs[NARROW_ZEROS] = weights->zeros;
+    blocks->size = weights->blocks.size;
+    blocks->zero = weights->blocks.zero;
+    blocks->is_paired = weights->blocks.is_paired;
+    blocks->rounds_input = weights->blocks.rounds_input;
+}
+
 Value ir_narrow_matmul(Ir *ir, Value a, const NarrowWeights *weights, Value bias) {
     if (HALTS(ir, a, weights->codes, weights->scales, weights->zeros, bias)) {
         return ir->poison;
@@ -188,17 +199,8 @@ Value ir_narrow_matmul(Ir *ir, Value a, const NarrowWeights *weights, Value bias
     ir_require_shape(ir, bias, &(Shape){1, {columns}}, "the bias");
     Attributes attributes;
     attributes_clear(&attributes);
-    attributes.product.blocks.size = weights->blocks.size;
-    attributes.product.blocks.zero = weights->blocks.zero;
-    attributes.product.blocks.is_paired = weights->blocks.is_paired;
-    attributes.product.blocks.rounds_input = weights->blocks.rounds_input;
-    const Value inputs[NARROW_END] = {
-        a,
-        weights->codes,
-        [EPILOGUE_BIAS] = bias,
-        [NARROW_SCALES] = weights->scales,
-        [NARROW_ZEROS] = weights->zeros,
-    };
+    Value inputs[NARROW_END] = {a, [EPILOGUE_BIAS] = bias};
+    ir_narrow_inputs(inputs, &attributes.product.blocks, weights);
     NodeSpec spec = {PRIMITIVE_NARROW_MATMUL, inputs, NARROW_END, .attributes = &attributes};
     return ir_add_single(ir, spec, TALLOW_FLOAT32, &shape);
 }

@@ -44,6 +44,9 @@ void ir_integer_inputs(Ir *ir, Value *inputs, const IntegerTerms *terms, Sym col
 Value ir_byte_pool(Ir *ir, Value x, PoolKind kind, const Window *window, const Padding *padding,
                    Quantizer from, Quantizer to);
 
+// So few weights are widened once, which is faster than doing so in each run and takes little memory.
+enum { MOST_WIDENED_WEIGHTS = 1 << 14 };
+
 // As in NarrowInput. The caller has checked their types and shapes.
 typedef struct NarrowWeights {
     Value codes;
@@ -54,3 +57,6 @@ typedef struct NarrowWeights {
 
 // `bias` may be NULL.
 Value ir_narrow_matmul(Ir *ir, Value a, const NarrowWeights *weights, Value bias);
+
+// For passes. Makes the weights those of a node with these NARROW_END inputs and these blocks.
+void ir_narrow_inputs(Value *inputs, Blocks *blocks, const NarrowWeights *weights);

@@ -9,8 +9,7 @@
 enum { STEP = BLOCK_SIZE_MULTIPLE };
 
 ALWAYS_INLINE int64_t step_bytes(NarrowFormat format) {
-    int bits = format == FORMAT_HALVES ? 2 * BYTE_BITS : code_bits(format);
-    return (int64_t)STEP * bits / BYTE_BITS * LANES;
+    return (int64_t)unit_offset(format, STEP);
 }
 
 ALWAYS_INLINE Vec block_zeros(const NarrowProduct *product, int64_t strip, int64_t block) {
@@ -21,13 +20,13 @@ ALWAYS_INLINE Vec block_zeros(const NarrowProduct *product, int64_t strip, int64
 // Place `i` of the step whose codes start at `codes`, before its scale.
 ALWAYS_INLINE Vec load_centered(const char *codes, NarrowFormat format, int i, Vec zeros) {
     Vec v = load_narrow(codes, format, (uint64_t)i);
-    return format == FORMAT_HALVES ? v : v - zeros;
+    return format_is_float(format) ? v : v - zeros;
 }
 
 ALWAYS_INLINE void widen_strip(const NarrowProduct *product, NarrowFormat format, int64_t strip,
                                float *to) {
     const char *codes = narrow_strip(&product->codes, strip);
-    bool is_scaled = format != FORMAT_HALVES;
+    bool is_scaled = !format_is_float(format);
     for (int64_t block = 0, k = 0; k < product->depth; block++) {
         Vec zeros = is_scaled ? block_zeros(product, strip, block) : vec_zero();
         Vec scales = is_scaled ? load_scales(&product->scales, strip, block) : vec_zero();
@@ -48,8 +47,10 @@ void ISA_NAME(widen)(const NarrowProduct *shared, Range strips, float *to, int64
             widen_strip(&product, FORMAT_NIBBLES, strip, to);
         } else if (product.codes.format == FORMAT_BYTES) {
             widen_strip(&product, FORMAT_BYTES, strip, to);
+        } else if (product.codes.format == FORMAT_FLOAT16) {
+            widen_strip(&product, FORMAT_FLOAT16, strip, to);
         } else {
-            widen_strip(&product, FORMAT_HALVES, strip, to);
+            widen_strip(&product, FORMAT_BFLOAT16, strip, to);
         }
     }
 }
@@ -59,7 +60,7 @@ ALWAYS_INLINE Vec multiply_strip(const NarrowProduct *product, NarrowFormat form
                                  const float *input, int64_t strip) {
     enum { CHAINS = 4, FETCH_AHEAD = 4096 };
     const char *codes = narrow_strip(&product->codes, strip);
-    bool is_scaled = format != FORMAT_HALVES;
+    bool is_scaled = !format_is_float(format);
     Vec total = vec_zero();
     for (int64_t block = 0, k = 0; k < product->depth; block++) {
         Vec zeros = is_scaled ? block_zeros(product, strip, block) : vec_zero();
@@ -81,18 +82,26 @@ ALWAYS_INLINE Vec multiply_strip(const NarrowProduct *product, NarrowFormat form
     return total;
 }
 
+static Vec strip_sums(const NarrowProduct *product, const float *input, int64_t strip) {
+    switch (product->codes.format) {
+    case FORMAT_NIBBLES:
+        return multiply_strip(product, FORMAT_NIBBLES, input, strip);
+    case FORMAT_BYTES:
+        return multiply_strip(product, FORMAT_BYTES, input, strip);
+    case FORMAT_FLOAT16:
+        return multiply_strip(product, FORMAT_FLOAT16, input, strip);
+    default:
+        return multiply_strip(product, FORMAT_BFLOAT16, input, strip);
+    }
+}
+
 void ISA_NAME(narrow_row)(const NarrowProduct *product, const float *input, int64_t row,
                           Range strips) {
     for (int64_t first = strips.first; first < strips.end; first += WAITING_STRIPS) {
         Range panel = {first, min_i64(first + WAITING_STRIPS, strips.end)};
         float sums[WAITING_COLUMNS];
         for (int64_t strip = first; strip < panel.end; strip++) {
-            NarrowFormat format = product->codes.format;
-            vec_store(
-                sums + (strip - first) * LANES,
-                format == FORMAT_NIBBLES ? multiply_strip(product, FORMAT_NIBBLES, input, strip)
-                : format == FORMAT_BYTES ? multiply_strip(product, FORMAT_BYTES, input, strip)
-                                         : multiply_strip(product, FORMAT_HALVES, input, strip));
+            vec_store(sums + (strip - first) * LANES, strip_sums(product, input, strip));
         }
         ISA_NAME(finish_floats)(&product->sink, sums, (Range){row, row + 1}, panel);
     }

@@ -9,9 +9,14 @@
 typedef enum NarrowFormat {
     FORMAT_NIBBLES,
     FORMAT_BYTES,
-    FORMAT_HALVES,
-    FORMAT_FLOATS,
+    FORMAT_FLOAT16,
+    FORMAT_BFLOAT16,
+    FORMAT_FLOAT32,
 } NarrowFormat;
+
+static inline bool format_is_float(NarrowFormat format) {
+    return format >= FORMAT_FLOAT16;
+}
 
 typedef struct NarrowMatrix {
     const char *data;     // NULL if it is absent

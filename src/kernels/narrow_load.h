@@ -6,8 +6,10 @@
 
 enum { WORD_BITS = WORD_BYTES * BYTE_BITS };
 
-// Of the formats of integers.
 ALWAYS_INLINE int code_bits(NarrowFormat format) {
+    if (format_is_float(format)) {
+        return format == FORMAT_FLOAT32 ? WORD_BITS : WORD_BITS / 2;
+    }
     return format == FORMAT_NIBBLES ? NIBBLE_BITS : BYTE_BITS;
 }
 
@@ -17,17 +19,31 @@ ALWAYS_INLINE int codes_in_word(NarrowFormat format) {
 
 // The bytes from the start of a strip to the units that hold its columns' element number `index`.
 ALWAYS_INLINE uint64_t unit_offset(NarrowFormat format, uint64_t index) {
-    if (format == FORMAT_FLOATS || format == FORMAT_HALVES) {
-        return index * (format == FORMAT_FLOATS ? sizeof(Vec) : sizeof(Vec) / 2);
-    }
-    return index * (uint64_t)code_bits(format) / WORD_BITS * sizeof(Vec);
+    uint64_t bits = index * (uint64_t)code_bits(format);
+    return format_is_float(format) ? bits / BYTE_BITS * LANES : bits / WORD_BITS * sizeof(Vec);
+}
+
+ALWAYS_INLINE Vec vec_load_bf16(const void *from) {
+#if defined(SIMD_AVX512)
+    VecUnsigned bits = (VecUnsigned)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+#elif defined(SIMD_AVX2)
+    VecUnsigned bits = (VecUnsigned)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+#else
+    uint16_t halves __attribute__((vector_size(LANES * sizeof(uint16_t))));
+    memcpy(&halves, from, sizeof halves);
+    VecUnsigned bits = __builtin_convertvector(halves, VecUnsigned);
+#endif
+    return (Vec)(bits << (WORD_BITS / 2));
 }
 
 // Those elements.
 ALWAYS_INLINE Vec load_narrow(const char *strip, NarrowFormat format, uint64_t index) {
     const void *units = strip + unit_offset(format, index);
-    if (format == FORMAT_FLOATS || format == FORMAT_HALVES) {
-        return format == FORMAT_FLOATS ? vec_load(units) : vec_load_f16(units);
+    if (format == FORMAT_FLOAT32) {
+        return vec_load(units);
+    }
+    if (format_is_float(format)) {
+        return format == FORMAT_FLOAT16 ? vec_load_f16(units) : vec_load_bf16(units);
     }
     VecUnsigned words =
         (VecUnsigned)vec_load(units) >> (uint32_t)(index * (uint64_t)code_bits(format) % WORD_BITS);
@@ -38,11 +54,14 @@ ALWAYS_INLINE const char *narrow_strip(const NarrowMatrix *matrix, int64_t strip
     return matrix->data + strip * matrix->strip_stride;
 }
 
-// Scales are floats of one width or the other.
+// Scales are floats of some kind.
 ALWAYS_INLINE Vec load_scales(const NarrowMatrix *scales, int64_t strip, int64_t block) {
     const char *from = narrow_strip(scales, strip);
-    return scales->format == FORMAT_FLOATS ? load_narrow(from, FORMAT_FLOATS, (uint64_t)block)
-                                           : load_narrow(from, FORMAT_HALVES, (uint64_t)block);
+    if (scales->format == FORMAT_FLOAT32) {
+        return load_narrow(from, FORMAT_FLOAT32, (uint64_t)block);
+    }
+    return scales->format == FORMAT_FLOAT16 ? load_narrow(from, FORMAT_FLOAT16, (uint64_t)block)
+                                            : load_narrow(from, FORMAT_BFLOAT16, (uint64_t)block);
 }
 
 ALWAYS_INLINE Vec load_zeros(const NarrowMatrix *zeros, int64_t strip, int64_t block) {

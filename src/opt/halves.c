@@ -14,25 +14,6 @@ typedef struct Halves {
     Value *twins; // in the new graph; NULL if there is none
 } Halves;
 
-static bool is_half(DType dtype) {
-    return dtype == TALLOW_FLOAT16 || dtype == TALLOW_BFLOAT16;
-}
-
-// Whether the node rounds what was computed for the same node of the model.
-static bool is_own_rounding(const Node *node) {
-    if (node->output_count != 1 || !is_half(node->outputs[0].dtype) ||
-        single_op(node->outputs) != SCALAR_CAST || node->inputs[0]->dtype != TALLOW_FLOAT32) {
-        return false;
-    }
-    const Node *source = node->inputs[0]->node;
-    for (int i = 0; i < node->origins.count; i++) {
-        if (i >= source->origins.count || node->origins.items[i] != source->origins.items[i]) {
-            return false;
-        }
-    }
-    return node->origins.count > 0;
-}
-
 void *halves_plan(const Rewriter *r) {
     const Graph *graph = r->graph;
     Halves *halves = NEW(r->ir->arena, Halves);
@@ -58,7 +39,7 @@ static Value twin_of(const Rewriter *r, Value old) {
 }
 
 static Value widened(Rewriter *r, Value old) {
-    if (!old || !is_half(old->dtype)) {
+    if (!old || !dtype_is_half(old->dtype)) {
         return rewriter_value(r, old);
     }
     return twin_of(r, old) ? twin_of(r, old) : ir_widen(r->ir, rewriter_value(r, old));
@@ -93,7 +74,7 @@ static const Program *widened_program(Ir *ir, const Program *program) {
     Instruction code[SCALAR_MAX_ARITY + 1];
     for (int i = 0; i < program->length; i++) {
         code[i] = program->code[i];
-        code[i].dtype = is_half(code[i].dtype) ? TALLOW_FLOAT32 : code[i].dtype;
+        code[i].dtype = dtype_is_half(code[i].dtype) ? TALLOW_FLOAT32 : code[i].dtype;
     }
     return ir_program(ir, code, program->length);
 }
@@ -124,7 +105,7 @@ bool halves_rule(Rewriter *r, const Node *node) {
         halves->twins[y->id] = rewriter_value(r, operand(y, 0));
         return false;
     }
-    if (!is_half(y->dtype) || !can_widen(r, node)) {
+    if (!dtype_is_half(y->dtype) || !can_widen(r, node)) {
         return false;
     }
     halves->twins[y->id] = build_twin(r, node);

@@ -57,6 +57,28 @@ static bool read_uniform(Value x, Scalar *stored) {
     return memcmp(bytes, bytes + width, size - width) == 0;
 }
 
+bool is_own_rounding(const Node *node) {
+    if (node->output_count != 1 || !dtype_is_half(node->outputs[0].dtype) ||
+        single_op(node->outputs) != SCALAR_CAST || node->inputs[0]->dtype != TALLOW_FLOAT32) {
+        return false;
+    }
+    const Node *source = node->inputs[0]->node;
+    for (int i = 0; i < node->origins.count; i++) {
+        if (i >= source->origins.count || node->origins.items[i] != source->origins.items[i]) {
+            return false;
+        }
+    }
+    return node->origins.count > 0;
+}
+
+Value match_widened_halves(Ir *ir, Value x) {
+    Layout layout;
+    Value cast = is_poison(x) ? x : view_source(ir->syms, x, &layout);
+    bool widens = x->dtype == TALLOW_FLOAT32 && single_op(cast) == SCALAR_CAST &&
+                  dtype_is_half(operand(cast, 0)->dtype);
+    return widens ? ir_view(ir, operand(cast, 0), &layout) : NULL;
+}
+
 bool match_uniform_scalar(Value x, Scalar *element) {
     Scalar stored;
     if (!read_uniform(x, &stored)) {

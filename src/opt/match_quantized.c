@@ -5,6 +5,7 @@
 #include "ir/layout.h"
 #include "ir/quantized.h"
 #include "ir/quantized_math.h"
+#include "opt/strided.h"
 
 // Within these, a byte survives being dequantized and quantized, and ratios of scales are finite.
 static const double LEAST_SCALE = 1e-18;
@@ -37,4 +38,45 @@ Draft draft_again(Ir *ir, const Node *node) {
     };
     memcpy(&draft.attributes, &node->attributes, sizeof draft.attributes);
     return draft;
+}
+
+bool match_dequantized(Ir *ir, Value x, Dequantized *found) {
+    found->map = view_source(ir->syms, x, &found->layout);
+    if (single_op(found->map) != SCALAR_DEQUANTIZE) {
+        return false;
+    }
+    Value codes = operand(found->map, QUANTIZED_VALUE);
+    if (dtype_size(codes->dtype) != 1 || !shape_equal(&codes->shape, &found->map->shape) ||
+        operand(found->map, QUANTIZED_ZERO)->dtype != codes->dtype) {
+        return false;
+    }
+    found->codes = ir_view(ir, codes, &found->layout);
+    return !is_poison(found->codes);
+}
+
+Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count) {
+    const Shape *whole = &x->map->shape;
+    Strided parameter = strided_of(ir, operand(x->map, index), whole->rank);
+    for (int axis = 0; axis < whole->rank; axis++) {
+        if (!axis_varies(&parameter.layout, axis)) {
+            parameter.layout.strides[axis] = ir_int(ir, 0);
+        }
+    }
+    parameter.layout.shape = *whole;
+    Layout viewed;
+    if (!layout_compose(ir->syms, &parameter.layout, &x->layout, &viewed)) {
+        return NULL;
+    }
+    parameter.layout = (Layout){.shape.rank = count, .offset = viewed.offset};
+    for (int i = 0; i < count; i++) {
+        parameter.layout.shape.sizes[i] = viewed.shape.sizes[axes[i]];
+        parameter.layout.strides[i] = viewed.strides[axes[i]];
+        viewed.strides[axes[i]] = ir_int(ir, 0);
+    }
+    for (int axis = 0; axis < viewed.shape.rank; axis++) {
+        if (axis_varies(&viewed, axis)) {
+            return NULL;
+        }
+    }
+    return strided_build(ir, &parameter);
 }

@@ -18,5 +18,18 @@ static inline bool is_integer_product(Value x) {
     return is_primitive(x, PRIMITIVE_INTEGER_MATMUL) || is_primitive(x, PRIMITIVE_INTEGER_CONV);
 }
 
+// A view of a DEQUANTIZE map of codes that take a byte or less.
+typedef struct Dequantized {
+    Value map;
+    Layout layout; // over the map
+    Value codes;   // under the same view
+} Dequantized;
+
+bool match_dequantized(Ir *ir, Value x, Dequantized *found);
+
+// The map's scale or zero for each place along `axes` of the view, which are listed in the order
+// that the result has. NULL if it varies along another axis.
+Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count);
+
 // A draft that would copy a node of the new graph.
 Draft draft_again(Ir *ir, const Node *node);

@@ -106,7 +106,7 @@ IrSettings opt_builder_settings(PassSet disabled) {
 }
 
 static Sweep stage_sweep(Stage stage, PassSet disabled) {
-    Sweep sweep = {0};
+    Sweep sweep = {.takes_cells = stage == STAGE_QUANTIZED};
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].stage == stage && is_enabled(disabled, i)) {
             sweep.planner = PASSES[i].planner;

@@ -1,5 +1,5 @@
 // The "quantized" pass: a float32 product of dequantized operands becomes an integer product, and
-// one of float32 by narrow weights a narrow product. Dynamic quantization joins its product.
+// dynamic quantization joins its product. Weights that only floats meet stay narrow.
 #include "ir/quantized.h"
 
 #include "ir/layout.h"
@@ -10,58 +10,6 @@
 
 // A sum of so many products of two bytes cannot wrap.
 enum { DEEPEST_EXACT_SUM = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
-
-// ---- Dequantized operands ----
-
-// A view of a DEQUANTIZE map.
-typedef struct Dequantized {
-    Value map;
-    Layout layout; // over the map
-    Value codes;   // under the same view
-} Dequantized;
-
-static bool match_dequantized(Ir *ir, Value x, Dequantized *found) {
-    found->map = view_source(ir->syms, x, &found->layout);
-    if (single_op(found->map) != SCALAR_DEQUANTIZE) {
-        return false;
-    }
-    Value codes = operand(found->map, QUANTIZED_VALUE);
-    if (dtype_size(codes->dtype) != 1 || !shape_equal(&codes->shape, &found->map->shape) ||
-        operand(found->map, QUANTIZED_ZERO)->dtype != codes->dtype) {
-        return false;
-    }
-    found->codes = ir_view(ir, codes, &found->layout);
-    return !is_poison(found->codes);
-}
-
-// The map's scale or zero for each place along `axes` of the view, which are listed in the order
-// that the result has. NULL if it varies along another axis.
-static Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count) {
-    const Shape *whole = &x->map->shape;
-    Strided parameter = strided_of(ir, operand(x->map, index), whole->rank);
-    for (int axis = 0; axis < whole->rank; axis++) {
-        if (!axis_varies(&parameter.layout, axis)) {
-            parameter.layout.strides[axis] = ir_int(ir, 0);
-        }
-    }
-    parameter.layout.shape = *whole;
-    Layout viewed;
-    if (!layout_compose(ir->syms, &parameter.layout, &x->layout, &viewed)) {
-        return NULL;
-    }
-    parameter.layout = (Layout){.shape.rank = count, .offset = viewed.offset};
-    for (int i = 0; i < count; i++) {
-        parameter.layout.shape.sizes[i] = viewed.shape.sizes[axes[i]];
-        parameter.layout.strides[i] = viewed.strides[axes[i]];
-        viewed.strides[axes[i]] = ir_int(ir, 0);
-    }
-    for (int axis = 0; axis < viewed.shape.rank; axis++) {
-        if (axis_varies(&viewed, axis)) {
-            return NULL;
-        }
-    }
-    return strided_build(ir, &parameter);
-}
 
 static bool is_per_tensor(Value map) {
     return operand(map, QUANTIZED_ZERO)->shape.rank == 0 &&
@@ -110,99 +58,7 @@ static bool make_integer_product(Rewriter *r, const Node *node) {
     return rewriter_replace(r, node, rewriter_build_as(r, &product, primitive, TALLOW_FLOAT32));
 }
 
-// ---- Narrow products ----
-
-static bool is_stored(Value x) {
-    Array array;
-    int64_t offset = 0;
-    return x && ir_constant_layout(x, &array, &offset);
-}
-
-// Whether the matrix has one scale and one zero in each block of this many rows.
-static bool match_blocks(Ir *ir, Dequantized b, int64_t depth, int64_t size,
-                         NarrowWeights *weights) {
-    if (size < 1 || depth % size != 0 || (size < depth && size % BLOCK_SIZE_MULTIPLE != 0)) {
-        return false;
-    }
-    const Shape split = {3, {ir_int(ir, depth / size), ir_int(ir, size), b.layout.shape.sizes[1]}};
-    const Layout whole = b.layout;
-    const int axes[] = {2, 0};
-    if (!layout_reshape(ir->syms, &whole, &split, &b.layout)) {
-        return false;
-    }
-    weights->scales = parameter_along(ir, &b, QUANTIZED_SCALE, axes, COUNT_OF(axes));
-    weights->zeros = parameter_along(ir, &b, QUANTIZED_ZERO, axes, COUNT_OF(axes));
-    if (!is_stored(weights->scales) || !is_stored(weights->zeros)) {
-        return false;
-    }
-    double zero = 0;
-    if (ir_constant_scalar(weights->zeros, &zero)) {
-        weights->zeros = NULL;
-    }
-    weights->blocks = (Blocks){.size = round_up(size, BLOCK_SIZE_MULTIPLE), .zero = (int32_t)zero};
-    return true;
-}
-
-// A dequantization by blocks has them as an axis of its own.
-static bool match_quantized_weights(Ir *ir, Value b, int64_t depth, NarrowWeights *weights) {
-    Dequantized found;
-    if (!match_dequantized(ir, b, &found) || !dtype_is_integer(found.codes->dtype) ||
-        dtype_bits(found.codes->dtype) < NIBBLE_BITS) {
-        return false;
-    }
-    weights->codes = ir_move_axis(ir, found.codes, 0, 1);
-    bool is_matched = match_blocks(ir, found, depth, depth, weights);
-    for (int axis = 0; !is_matched && axis < found.map->shape.rank; axis++) {
-        int64_t size = 0;
-        is_matched = sym_is_constant(found.map->shape.sizes[axis], &size) &&
-                     match_blocks(ir, found, depth, size, weights);
-    }
-    return is_matched;
-}
-
-static bool match_half_weights(Ir *ir, Value b, int64_t depth, NarrowWeights *weights) {
-    Layout layout;
-    Value cast = view_source(ir->syms, b, &layout);
-    if (single_op(cast) != SCALAR_CAST || operand(cast, 0)->dtype != TALLOW_FLOAT16) {
-        return false;
-    }
-    *weights =
-        (NarrowWeights){.codes = ir_move_axis(ir, ir_view(ir, operand(cast, 0), &layout), 0, 1),
-                        .blocks.size = round_up(depth, BLOCK_SIZE_MULTIPLE)};
-    return true;
-}
-
-// The weights of a convolution that is a matrix product, as that product's; else NULL.
-static Value pointwise_weights(Ir *ir, const Node *conv, Value w) {
-    const Window *window = &conv->attributes.product.window;
-    bool is_pointwise = conv->attributes.product.groups == 1;
-    for (int axis = 0; axis < window->rank; axis++) {
-        is_pointwise = is_pointwise && window->kernel[axis] == 1 && window->stride[axis] == 1 &&
-                       sym_is(conv->params[axis], 0) &&
-                       sym_is(conv->params[window->rank + axis], 0);
-    }
-    const Shape matrix = {2, {ir_size(ir, w, 0), ir_size(ir, w, -1)}};
-    return is_pointwise ? ir_move_axis(ir, ir_reshape(ir, w, &matrix), 0, 1) : NULL;
-}
-
-static bool make_narrow_product(Rewriter *r, const Node *node) {
-    Ir *ir = r->ir;
-    const Value *inputs = rewriter_inputs(r, node);
-    Value b =
-        node->primitive == PRIMITIVE_CONV ? pointwise_weights(ir, node, inputs[1]) : inputs[1];
-    NarrowWeights weights = {0};
-    int64_t depth = 0;
-    if (!b || is_poison(b) || b->shape.rank != 2 || !sym_is_constant(b->shape.sizes[0], &depth) ||
-        depth == 0 ||
-        (!match_quantized_weights(ir, b, depth, &weights) &&
-         !match_half_weights(ir, b, depth, &weights)) ||
-        !is_stored(weights.codes)) {
-        return false;
-    }
-    Value result = ir_narrow_matmul(ir, inputs[0], &weights, inputs[EPILOGUE_BIAS]);
-    ir_add_origins(ir, result, node);
-    return rewriter_replace(r, node, result);
-}
+// ---- Tables ----
 
 // Only the rows that are asked for are dequantized.
 static bool gather_codes(Rewriter *r, const Node *node) {
@@ -218,6 +74,16 @@ static bool gather_codes(Rewriter *r, const Node *node) {
     return rewriter_replace(r, node,
                             ir_dequantize(ir, codes, operand(table.map, QUANTIZED_ZERO),
                                           operand(table.map, QUANTIZED_SCALE)));
+}
+
+static bool gather_halves(Rewriter *r, const Node *node) {
+    Draft gather = rewriter_draft(r, node);
+    gather.inputs[0] = match_widened_halves(r->ir, gather.inputs[0]);
+    if (!gather.inputs[0] || !is_constant(gather.inputs[0])) {
+        return false;
+    }
+    Value halves = rewriter_build_as(r, &gather, PRIMITIVE_GATHER, gather.inputs[0]->dtype);
+    return rewriter_replace(r, node, ir_cast(r->ir, halves, TALLOW_FLOAT32));
 }
 
 // ---- Dynamic quantization ----
@@ -300,14 +166,16 @@ void *quantized_plan(const Rewriter *r) {
 
 bool quantized_rule(Rewriter *r, const Node *node) {
     if (node->outputs[0].dtype != TALLOW_FLOAT32) {
-        return keep_bytes_rule(r, node);
+        return node->output_count == 1 && keep_bytes_rule(r, node);
     }
     switch (node->primitive) {
     case PRIMITIVE_CONV:
     case PRIMITIVE_MATMUL:
-        return make_integer_product(r, node) || make_narrow_product(r, node);
+        return make_integer_product(r, node) || narrow_weights_rule(r, node);
+    case PRIMITIVE_RECURRENT:
+        return narrow_weights_rule(r, node);
     case PRIMITIVE_GATHER:
-        return gather_codes(r, node);
+        return gather_codes(r, node) || gather_halves(r, node);
     default:
         return single_op(node->outputs) == SCALAR_MUL &&
                (join_dynamic_quantization(r, node, 0) || join_dynamic_quantization(r, node, 1));

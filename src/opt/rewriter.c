@@ -141,7 +141,9 @@ void rewriter_absorb(Rewriter *r, Value fused, Value root, const Value *operands
 
 static void rewrite_node(Rewriter *r, const Sweep *sweep, const Node *node) {
     rewriter_set_origin(r, node);
-    bool is_replaceable = node->output_count == 1 && node->definitions.count == 0;
+    bool is_offered =
+        node->output_count == 1 || (sweep->takes_cells && node->primitive == PRIMITIVE_RECURRENT);
+    bool is_replaceable = is_offered && node->definitions.count == 0;
     for (int i = 0; is_replaceable && i < sweep->rule_count; i++) {
         if (sweep->rules[i](r, node)) {
             return;

@@ -32,6 +32,7 @@ typedef struct Sweep {
     Planner *planner; // may be NULL
     Rule *rules[SWEEP_MAX_RULES];
     int rule_count;
+    bool takes_cells; // its rules are offered RECURRENT nodes too, and set all their outputs
 } Sweep;
 
 // The new graph, which shares the old one's bodies. It is `graph` itself if the planner found

@@ -58,7 +58,7 @@ static bool reads_only_constants(const Node *product) {
 
 static bool is_narrow_conv(Ir *ir, const Node *node) {
     if (node->primitive != PRIMITIVE_CONV || node->outputs[0].dtype != TALLOW_FLOAT32 ||
-        node->attributes.product.groups != 1 ||
+        node->attributes.product.groups != 1 || narrow_blocks(node) ||
         !is_between_one_and(output_channels(node), MAX_NARROW_CHANNELS)) {
         return false;
     }

@@ -98,6 +98,7 @@ typedef enum Precision {
 struct Device {
     const char *name;
     Precision precision; // set before anything is compiled
+    bool rounds_weights; // at that precision: it keeps float32 weights in 16 bits
     int seat_count;
     int host_threads; // that HOST nodes may use
 

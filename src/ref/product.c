@@ -90,7 +90,8 @@ static Scalar convolve(const Call *call, int64_t batch, const WindowSpan *spans,
         }
         Line weights = {w, channel * w->strides[0] + array_offset(w, 1, last, tap),
                         w->strides[last]};
-        sum = line_dot(sum, pixel, weights, w->sizes[last]);
+        Terms terms = {weights, channel, tap * w->sizes[last], w->sizes[last]};
+        sum = weights_dot(call, sum, pixel, terms);
     }
     return sum;
 }

@@ -1,4 +1,4 @@
-// Integer and narrow products.
+// Integer products, and weights that stay narrow.
 #include "ir/quantized_math.h"
 #include "ref/primitives.h"
 #include "ref/product.h"
@@ -113,27 +113,36 @@ bool ref_integer_conv(const RefJob *job) {
 
 // ---- Narrow products ----
 
-// An element of the codes, the scales or the zeros.
-static double narrow_element(const Array *matrix, int64_t column, int64_t index, bool is_paired) {
-    is_paired = is_paired && matrix->dtype == TALLOW_UINT8;
-    int64_t place = is_paired ? index / 2 : index;
-    int64_t offset = column * matrix->strides[0] + place * matrix->strides[1];
-    double element = dtype_get_double(matrix->dtype, matrix->data, offset);
+// Element `index` of a line of codes, scales or zeros.
+static double narrow_element(Line line, int64_t index, const Blocks *blocks) {
+    bool is_paired = blocks->is_paired && line.array->dtype == TALLOW_UINT8;
+    int64_t offset = line_offset(line, is_paired ? index / 2 : index);
+    double element = dtype_get_double(line.array->dtype, line.array->data, offset);
     return is_paired ? paired_code((int32_t)element, index) : element;
 }
 
-static double narrow_weight(const Call *call, int64_t column, int64_t k) {
-    const Blocks *blocks = &call->node->attributes.product.blocks;
-    const Array *scales = &call->inputs[NARROW_SCALES];
-    const Array *zeros = &call->inputs[NARROW_ZEROS];
-    double code = narrow_element(&call->inputs[1], column, k, blocks->is_paired);
-    if (!is_present(scales)) {
-        return code;
+// An operand's scale or zero for one block of a column, or `otherwise` if it is absent.
+static double block_parameter(const Call *call, NarrowInput input, int64_t column, int64_t block,
+                              double otherwise) {
+    const Array *matrix = &call->inputs[input];
+    return is_present(matrix)
+               ? narrow_element(line_along(matrix, 1, column), block, narrow_blocks(call->node))
+               : otherwise;
+}
+
+Scalar weights_dot(const Call *call, Scalar sum, Line inputs, Terms terms) {
+    const Blocks *blocks = narrow_blocks(call->node);
+    if (!blocks) {
+        return line_dot(sum, inputs, terms.weights, terms.count);
     }
-    int64_t block = k / blocks->size;
-    double zero =
-        is_present(zeros) ? narrow_element(zeros, column, block, blocks->is_paired) : blocks->zero;
-    return (code - zero) * narrow_element(scales, column, block, false);
+    for (int64_t i = 0; i < terms.count; i++) {
+        int64_t block = (terms.first + i) / blocks->size;
+        double zero = block_parameter(call, NARROW_ZEROS, terms.column, block, blocks->zero);
+        double scale = block_parameter(call, NARROW_SCALES, terms.column, block, 1);
+        double weight = (narrow_element(terms.weights, i, blocks) - zero) * scale;
+        sum.f64 += real_read(inputs.array, line_offset(inputs, i)) * weight;
+    }
+    return sum;
 }
 
 bool ref_narrow_matmul(const RefJob *job) {
@@ -144,10 +153,8 @@ bool ref_narrow_matmul(const RefJob *job) {
     for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         Line inputs = line_along(a, last, row);
         for (int64_t column = 0; column < y->sizes[last]; column++) {
-            Scalar sum = {.f64 = 0};
-            for (int64_t k = 0; k < a->sizes[last]; k++) {
-                sum.f64 += real_read(a, line_offset(inputs, k)) * narrow_weight(call, column, k);
-            }
+            Terms terms = {line_along(&call->inputs[1], 1, column), column, 0, a->sizes[last]};
+            Scalar sum = weights_dot(call, (Scalar){.f64 = 0}, inputs, terms);
             write_result(call, row, column, apply_epilogue(call, y->dtype, row, column, sum));
         }
     }

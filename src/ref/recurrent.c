@@ -4,6 +4,7 @@
 #include "ir/scalar_math.h"
 #include "ref/number.h"
 #include "ref/primitives.h"
+#include "ref/product.h"
 
 // The gates, h, c, one vector to spare, and two for an activation's argument and result.
 enum { VECTOR_COUNT = LSTM_GATES + 5 };
@@ -98,9 +99,9 @@ static double input_term(const Sequence *s, int gate, int64_t i) {
 static double state_term(const Sequence *s, int gate, int64_t i, const double *vector) {
     const Array *w = &s->call->inputs[RECURRENT_WEIGHTS];
     Array state = {.data = (void *)vector, .dtype = TALLOW_FLOAT64};
-    int64_t start = s->direction * w->strides[0] + (gate * s->hidden + i) * w->strides[2];
-    return line_dot((Scalar){0}, (Line){&state, 0, 1}, (Line){w, start, w->strides[1]}, s->hidden)
-        .f64;
+    int64_t column = s->direction * w->sizes[2] + gate * s->hidden + i;
+    Terms terms = {line_along(w, 1, column), column, 0, s->hidden};
+    return weights_dot(s->call, (Scalar){0}, (Line){&state, 0, 1}, terms).f64;
 }
 
 // An element of this direction's bias or peepholes.

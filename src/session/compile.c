@@ -47,6 +47,7 @@ static Lowered *lower(Compilation *compilation, LowerRequest request) {
     }
     request.custom = session->options.operators;
     Ir *ir = ir_create(arena, &session->blobs, opt_builder_settings(session->options.disabled));
+    ir->settings.rounds_weights = session->open.device->rounds_weights;
     ir->questions.answers = compilation->answers;
     compilation->ir = ir;
     request.given = given.items;

@@ -155,6 +155,7 @@ bool device_open(OpenDevice *open, Arena *arena, const tallow_options *options, 
     }
     open->device = &open->cpu.device;
     open->device->precision = options->precision;
+    open->device->rounds_weights = options->precision == PRECISION_FAST && open->cpu.fixed;
     open->reason = text_format(arena, "%s, %s", describe_cpu(arena, &open->cpu), choice.origin);
     return true;
 }

@@ -41,6 +41,11 @@ bool dtype_is_float(DType dtype);
 bool dtype_is_integer(DType dtype); // bool is not
 bool dtype_is_signed(DType dtype);  // floats are
 
+// Whether it is float16 or bfloat16.
+ANY_DEVICE bool dtype_is_half(DType dtype) {
+    return dtype == TALLOW_FLOAT16 || dtype == TALLOW_BFLOAT16;
+}
+
 // The type that stores a type's arithmetic class exactly: float32 for float16, int32 for int8.
 DType dtype_widened(DType dtype);
 

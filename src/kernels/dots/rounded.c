@@ -105,10 +105,12 @@ ALWAYS_INLINE void add_block(Totals totals, BlockSums sums, const Parameters *pa
                                              vec_set(blocks[i / 2].sum), centered[i / 2][i % 2]);
         }
     }
-    if (parameters[0].format == FORMAT_HALVES) {
-        load_parameters(parameters, FORMAT_HALVES, block, v);
+    if (parameters[0].format == FORMAT_FLOAT32) {
+        load_parameters(parameters, FORMAT_FLOAT32, block, v);
+    } else if (parameters[0].format == FORMAT_FLOAT16) {
+        load_parameters(parameters, FORMAT_FLOAT16, block, v);
     } else {
-        load_parameters(parameters, FORMAT_FLOATS, block, v);
+        load_parameters(parameters, FORMAT_BFLOAT16, block, v);
     }
     UNROLLED for (int r = 0; r < rows; r++) {
         Vec scale = vec_set(blocks[r].scale);

@@ -59,10 +59,6 @@ typedef struct BlockWeights {
     int bits;
 } BlockWeights;
 
-static Value half_or_single(Ir *ir, Value x) {
-    return x->dtype == TALLOW_BFLOAT16 ? ir_cast(ir, x, TALLOW_FLOAT32) : x;
-}
-
 static BlockWeights read_weights(Lowering *l, Sym columns, Sym depth) {
     enum { INT8_ACCURACY = 4 };
     Ir *ir = l->ir;
@@ -77,11 +73,11 @@ static BlockWeights read_weights(Lowering *l, Sym columns, Sym depth) {
         .codes = shaped_input(l, B, SHAPE(columns, sym_mul_int(blocks, size * bits / CHAR_BIT))),
         .blocks = {size, 1 << (bits - 1), bits < CHAR_BIT,
                    int_attribute(l, "accuracy_level") == INT8_ACCURACY}};
-    weights.scales = half_or_single(ir, shaped_input(l, SCALES, SHAPE(columns, blocks)));
+    weights.scales = shaped_input(l, SCALES, SHAPE(columns, blocks));
     Value zeros = input(l, ZERO_POINTS);
     if (zeros) {
         Sym width = dtype_is_float(zeros->dtype) ? blocks : bytes_for(ir, blocks, bits);
-        weights.zeros = half_or_single(ir, shaped_input(l, ZERO_POINTS, SHAPE(columns, width)));
+        weights.zeros = shaped_input(l, ZERO_POINTS, SHAPE(columns, width));
     }
     return (BlockWeights){weights, bits};
 }

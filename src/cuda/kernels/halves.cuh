@@ -1,0 +1,11 @@
+// Reading float16 and bfloat16.
+#pragma once
+
+#include "cuda/kernels/common.cuh"
+#include "tensor/half.h"
+
+DEVICE float half_to_float(DType dtype, uint16_t half) {
+    float number;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(number) : "h"(half));
+    return dtype == TALLOW_BFLOAT16 ? bfloat16_to_float(half) : number;
+}
