@@ -89,6 +89,7 @@ static void bind(Launch *launch) {
                      (double)(keys->sizes[last] + output->sizes[last]) / kernels->lanes;
     state->threads = cpu_threads_for(cpu, vectors * (double)(state->queries + QUERIES_PER_FETCH));
     attention_bind_fixed(launch);
+    attention_bind_widening(launch);
 }
 
 const TunedKernel cpu_attention = {

@@ -5,11 +5,11 @@
 
 enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_MASK };
 
-// The rows of one head of an operand, from `row` on. `array` broadcasts to `like`.
+// The rows of one head of a float32 operand, from `row` on. `array` broadcasts to `like`.
 static inline Rows attention_rows(const Array *array, const Array *like, int64_t head,
                                   int64_t row) {
     int64_t stride = array->sizes[array->rank - 2] == 1 ? 0 : array->strides[array->rank - 2];
-    return (Rows){batch_matrix(array, like, head) + row * stride, stride};
+    return (Rows){(const float *)batch_matrix(array, like, head) + row * stride, stride};
 }
 
 // The distance between the mask's elements for neighbouring keys: 0 or 1.
@@ -24,6 +24,7 @@ typedef struct AttentionState {
     int64_t queries;
     int64_t blocks;       // for each head
     size_t float_scratch; // the start of a seat's memory, which the float32 kernel needs
+    KernelFunction *run;  // once keys and values of 16 bits have been widened
 } AttentionState;
 
 // One of such a launch's blocks, counted through all heads.
@@ -31,6 +32,9 @@ AttentionBlock attention_block_of(const Launch *launch, int64_t index);
 
 // Changes such a launch, once it is bound, to fixed point if the precision allows and that pays.
 void attention_bind_fixed(Launch *launch);
+
+// Makes such a launch, once it is bound, widen its keys and values first if they have 16 bits.
+void attention_bind_widening(Launch *launch);
 
 // A launch for too few queries to fill vectors. A task is a span of keys, with all their queries.
 typedef struct SpansState {

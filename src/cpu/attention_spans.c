@@ -2,6 +2,7 @@
 // every thread work, however few the heads are. The cuts do not depend on the number of threads, so
 // neither do the results.
 #include "cpu/attention.h"
+#include "cpu/narrow_weights.h"
 
 // `row` counts the queries of all heads.
 static SpanResult *result_of(const Launch *launch, int64_t row, int64_t span) {
@@ -25,6 +26,13 @@ static SpanRow span_row(const Launch *launch, int64_t row, int64_t span) {
                       span * SPAN_KEYS * attention_mask_stride(mask);
     }
     return result;
+}
+
+static CacheRows cache_rows(const Array *array, const Array *like, int64_t head, int64_t row) {
+    int last = array->rank - 1;
+    int64_t stride = array->strides[last - 1] * (int64_t)dtype_size(array->dtype);
+    return (CacheRows){(const char *)batch_matrix(array, like, head) + row * stride, stride,
+                       array->sizes[last]};
 }
 
 static void join_task(void *context, int64_t group, int seat) {
@@ -51,16 +59,16 @@ static void span_task(void *context, int64_t index, int seat) {
     int64_t group = index / state->spans;
     int64_t head = group * state->sharing;
     int64_t first_key = index % state->spans * SPAN_KEYS;
-    AttentionSpan span = {
-        .count = min_i64(SPAN_KEYS, inputs[ATTENTION_KEY].sizes[last - 1] - first_key),
-        .depth = inputs[ATTENTION_KEY].sizes[last],
-        .width = output->sizes[last],
-        .keys = attention_rows(&inputs[ATTENTION_KEY], output, head, first_key),
-        .values = attention_rows(&inputs[ATTENTION_VALUE], output, head, first_key),
-        .scale = (float)attributes->attention.scale,
-        .mask_varies =
-            inputs[ATTENTION_MASK].data && attention_mask_stride(&inputs[ATTENTION_MASK]),
-        .mask_replaces = attributes->attention.mask_replaces};
+    AttentionSpan span = {.count =
+                              min_i64(SPAN_KEYS, inputs[ATTENTION_KEY].sizes[last - 1] - first_key),
+                          .keys = cache_rows(&inputs[ATTENTION_KEY], output, head, first_key),
+                          .values = cache_rows(&inputs[ATTENTION_VALUE], output, head, first_key),
+                          .format = narrow_float_format(inputs[ATTENTION_KEY].dtype),
+                          .widened = seat_scratch(launch->seats, seat),
+                          .scale = (float)attributes->attention.scale,
+                          .mask_varies = inputs[ATTENTION_MASK].data &&
+                                         attention_mask_stride(&inputs[ATTENTION_MASK]),
+                          .mask_replaces = attributes->attention.mask_replaces};
     int64_t end = (head + state->sharing) * state->queries;
     for (int64_t row = head * state->queries; row < end; row++) {
         span.rows[span.row_count++] = span_row(launch, row, index % state->spans);
@@ -113,5 +121,9 @@ void attention_bind_spans(Launch *launch) {
     state->threads = cpu_threads_for(cpu, vectors * (double)(state->queries + QUERIES_PER_FETCH));
     state->join_threads =
         cpu_threads_for(cpu, (double)launch->scratch_size / CACHE_LINE * CYCLES_PER_JOIN);
+    if (dtype_is_half(keys->dtype)) {
+        int64_t longest = max_i64(keys->sizes[last], output->sizes[last]);
+        launch->seat_size = (size_t)(SPAN_BLOCK_KEYS * longest) * sizeof(float);
+    }
     launch->run = run;
 }

@@ -178,7 +178,8 @@ static void choose_method(Launch *launch) {
     } else if (state->line.line.taps > 0) {
         launch->name = "winograd line";
 
-    } else if (partition_in_pairs(cpu, &state->weights, weights_ready(launch->step), &state->partition)) {
+    } else if (partition_in_pairs(cpu, &state->weights, weights_ready(launch->step),
+                                  &state->partition)) {
         launch->name = state->pointwise ? "pointwise conv, paired" : "direct conv, paired";
     } else if (state->pointwise) {
         launch->name = "pointwise conv";

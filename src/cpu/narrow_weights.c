@@ -13,11 +13,8 @@ static int32_t sign_shift(DType dtype) {
 }
 
 static NarrowFormat format_of(DType dtype, bool is_paired) {
-    if (dtype_is_half(dtype)) {
-        return dtype == TALLOW_FLOAT16 ? FORMAT_FLOAT16 : FORMAT_BFLOAT16;
-    }
-    if (dtype == TALLOW_FLOAT32) {
-        return FORMAT_FLOAT32;
+    if (dtype_is_float(dtype)) {
+        return narrow_float_format(dtype);
     }
     return is_paired || dtype_bits(dtype) < CHAR_BIT ? FORMAT_NIBBLES : FORMAT_BYTES;
 }

@@ -3,6 +3,14 @@
 
 #include "cpu/product.h"
 
+// Of float32, float16 or bfloat16.
+static inline NarrowFormat narrow_float_format(DType dtype) {
+    if (dtype_is_half(dtype)) {
+        return dtype == TALLOW_FLOAT16 ? FORMAT_FLOAT16 : FORMAT_BFLOAT16;
+    }
+    return FORMAT_FLOAT32;
+}
+
 // A matrix [columns, depth], whose columns are cut into so many groups.
 Weights narrow_matrix_weights(const Array *matrix, int64_t groups);
 

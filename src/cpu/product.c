@@ -167,7 +167,7 @@ void product_run(const CpuDevice *cpu, const Product *product, const Partition *
              product_task, &job);
 }
 
-const float *batch_matrix(const Array *array, const Array *like, int64_t index) {
+const void *batch_matrix(const Array *array, const Array *like, int64_t index) {
     int64_t offset = 0;
     for (int back = 3; back <= array->rank; back++) {
         int64_t size = like->sizes[like->rank - back];
@@ -175,5 +175,5 @@ const float *batch_matrix(const Array *array, const Array *like, int64_t index) 
         offset += array->sizes[axis] == 1 ? 0 : index % size * array->strides[axis];
         index /= size;
     }
-    return (const float *)array->data + offset;
+    return array_at(array, offset);
 }

@@ -131,4 +131,4 @@ bool paired_run(const CpuDevice *cpu, const Product *product, const Partition *p
                 Seats seats);
 
 // The address of one matrix of a batch. `array` broadcasts to the leading axes of `like`.
-const float *batch_matrix(const Array *array, const Array *like, int64_t index);
+const void *batch_matrix(const Array *array, const Array *like, int64_t index);

@@ -15,7 +15,7 @@ typedef struct RecurrentState {
     Split split;
     int64_t blocks; // in each direction
     int64_t block_rows;
-    bool reads_narrow;   // each row unpacks narrow weights in registers
+    bool reads_narrow; // each row unpacks narrow weights in registers
     CellPlan cell;
 } RecurrentState;
 
@@ -83,7 +83,8 @@ static Cells start_cells(const Job *job, int direction, float *scratch) {
     Cells cells = {
         .plan = plan,
         .direction = direction,
-        .weights = {shifted_floats(job->strips.data, strip * job->strips.stride), job->strips.stride},
+        .weights = {shifted_floats(job->strips.data, strip * job->strips.stride),
+                    job->strips.stride},
         .bias = direction_row(&launch->call.inputs[RECURRENT_BIAS], direction),
         .peepholes = direction_row(&launch->call.inputs[RECURRENT_PEEPHOLES], direction),
         .c = scratch + layout.c,

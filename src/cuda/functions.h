@@ -52,6 +52,7 @@
     X(GEMV, product, gemv)                                   \
     X(ADD_SPLITS, product, add_splits)                       \
     X(ATTENTION_PARTS, attention, attention_parts)           \
+    X(ATTENTION_HALF_PARTS, attention, attention_half_parts) \
     X(ATTENTION_F32, attention, attention_f32)               \
     X(ATTENTION_F64, attention, attention_f64)               \
     X(RECURRENT, recurrent, recurrent)                       \

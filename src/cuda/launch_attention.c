@@ -114,7 +114,9 @@ static bool run(const Launch *launch, Error *error) {
         a.parts = launch->scratch;
         Grid warps = {.blocks = ceil_div(a.part_count, ATTENTION_THREADS / WARP),
                       .threads = ATTENTION_THREADS};
-        if (!launch_kernel(launch, FUNCTION_ATTENTION_PARTS, warps, &a, error)) {
+        Function parts =
+            dtype_is_half(a.k.dtype) ? FUNCTION_ATTENTION_HALF_PARTS : FUNCTION_ATTENTION_PARTS;
+        if (!launch_kernel(launch, parts, warps, &a, error)) {
             return false;
         }
     }

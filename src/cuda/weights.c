@@ -116,7 +116,8 @@ static bool restore(const BlobForm *form, void *bytes, Error *error) {
     return transfer(form->key, bytes, form->data, DOWNLOAD, error);
 }
 
-static const void *upload(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset, bool is_paired) {
+static const void *upload(CudaDevice *cuda, Blob *blob, const Array *view, int64_t offset,
+                          bool is_paired) {
     FormKey key;
     memset(&key, 0, sizeof key);
     key.gpu = cuda->gpu;

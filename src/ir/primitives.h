@@ -58,7 +58,8 @@ typedef enum Primitive {
     // leading axes broadcast.
     PRIMITIVE_MATMUL,
     // (x[batch, spatial..., in], w[out, kernel..., in / groups], epilogue...)
-    // -> [batch, spatial..., out]. Padding is zero. For the params, see Window, and for weights that
+    // -> [batch, spatial..., out]. Padding is zero. For the params, see Window, and for weights
+    // that
     // stay narrow, NarrowInput.
     PRIMITIVE_CONV,
     // (x[batch, spatial..., channels]) -> [batch, spatial..., channels]. POOL_MAX may have a second
@@ -75,7 +76,7 @@ typedef enum Primitive {
     PRIMITIVE_NORM,
     // (q[..., m, d], k[..., n, d], v[..., n, e], mask?) -> [..., m, e]:
     // softmax(q k' * scale + mask) v. All have one rank. The leading axes of k and v broadcast to
-    // q's, and the mask to [..., m, n].
+    // q's, and the mask to [..., m, n]. With a float32 q, both k and v may be of one 16-bit float.
     PRIMITIVE_ATTENTION,
     // The steps of an RNN, GRU or LSTM; see RecurrentInput.
     // -> (y[time, batch, directions, hidden], last h, and for an LSTM last c).
@@ -166,12 +167,12 @@ typedef struct Requantization {
     Quantizer total;
 } Requantization;
 
-// NARROW_MATMUL has NARROW_END inputs. So has a float32 CONV or RECURRENT whose weights stay narrow:
-// its second input is then codes, in the weights' shape. All three operands are constants.
+// NARROW_MATMUL has NARROW_END inputs. So has a float32 CONV or RECURRENT whose weights stay
+// narrow: its second input is then codes, in the weights' shape. All three operands are constants.
 //
 // A weight is (code - zero) * scale. Codes are integers of 4 or 8 bits, or are 16-bit floats and
-// have neither. Each of the n columns of results has k weights, and each block along k its own scale
-// and zero. A CONV's k counts through its taps and depth, and a RECURRENT's n through its
+// have neither. Each of the n columns of results has k weights, and each block along k its own
+// scale and zero. A CONV's k counts through its taps and depth, and a RECURRENT's n through its
 // directions and gates.
 typedef enum NarrowInput {
     NARROW_SCALES = EPILOGUE_END, // floats of 16 or 32 bits, [n, blocks]
@@ -250,8 +251,8 @@ enum { CELL_F, CELL_G, CELL_H };
 
 int cell_gate_count(Cell cell);
 
-// A RECURRENT node has RECURRENT_END inputs, unless its weights are narrow. The lowering has already
-// multiplied the input by its weights and added every bias that can be added there.
+// A RECURRENT node has RECURRENT_END inputs, unless its weights are narrow. The lowering has
+// already multiplied the input by its weights and added every bias that can be added there.
 typedef enum RecurrentInput {
     RECURRENT_X,         // [time, batch, directions, gates * hidden]
     RECURRENT_WEIGHTS,   // [directions, hidden, gates * hidden]: h times this joins x

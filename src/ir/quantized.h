@@ -44,7 +44,8 @@ void ir_integer_inputs(Ir *ir, Value *inputs, const IntegerTerms *terms, Sym col
 Value ir_byte_pool(Ir *ir, Value x, PoolKind kind, const Window *window, const Padding *padding,
                    Quantizer from, Quantizer to);
 
-// So few weights are widened once, which is faster than doing so in each run and takes little memory.
+// So few weights are widened once, which is faster than doing so in each run and takes little
+// memory.
 enum { MOST_WIDENED_WEIGHTS = 1 << 14 };
 
 // As in NarrowInput. The caller has checked their types and shapes.

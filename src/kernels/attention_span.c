@@ -5,32 +5,45 @@
 #include "kernels/attention.h"
 #include "kernels/isa.h"
 
-enum {
-    BLOCK_KEYS = 16,
-    KEYS_AHEAD = 2 * BLOCK_KEYS,
-    LINE_FLOATS = CACHE_LINE / sizeof(float),
-    SUM_STRIPS = 4,
-};
+enum { KEYS_AHEAD = 2 * SPAN_BLOCK_KEYS, SUM_STRIPS = 4 };
 
 // A matrix that is read a block at a time, and what is read after it.
 typedef struct Stream {
-    Rows rows;
-    int64_t columns;
-    Rows next;
-    int64_t next_columns;
+    CacheRows rows;
+    CacheRows next;
 } Stream;
 
+static int64_t row_bytes(const AttentionSpan *span, const CacheRows *rows) {
+    return rows->length *
+           (int64_t)(span->format == FORMAT_FLOAT32 ? sizeof(float) : sizeof(uint16_t));
+}
+
 static void fetch_share(const AttentionSpan *span, const Stream *stream, int64_t block, int row) {
-    for (int i = row; i < BLOCK_KEYS; i += span->row_count) {
+    for (int i = row; i < SPAN_BLOCK_KEYS; i += span->row_count) {
         int64_t key = block + KEYS_AHEAD + i;
         bool is_next = key >= span->count;
-        const float *start = is_next ? stream->next.data + (key - span->count) * stream->next.stride
-                                     : stream->rows.data + key * stream->rows.stride;
-        int64_t columns = is_next ? stream->next_columns : stream->columns;
-        for (int64_t column = 0; column < columns; column += LINE_FLOATS) {
-            __builtin_prefetch(start + column, 0, 2);
+        const CacheRows *rows = is_next ? &stream->next : &stream->rows;
+        const char *start = rows->data + (is_next ? key - span->count : key) * rows->stride;
+        for (int64_t byte = 0, end = row_bytes(span, rows); byte < end; byte += CACHE_LINE) {
+            __builtin_prefetch(start + byte, 0, 2);
         }
     }
+}
+
+// A block as float32: where it lies, or widened once for all the queries.
+static Rows read_block(const AttentionSpan *span, const CacheRows *rows, int64_t block) {
+    const char *from = rows->data + block * rows->stride;
+    if (span->format == FORMAT_FLOAT32) {
+        return (Rows){(const float *)from, rows->stride / (int64_t)sizeof(float)};
+    }
+    int64_t count = min_i64(SPAN_BLOCK_KEYS, span->count - block);
+    int64_t together = rows->stride == row_bytes(span, rows) ? count : 1;
+    for (int64_t i = 0; i < count; i += together) {
+        ISA_NAME(widen_halves)
+        (span->format, from + i * rows->stride, together * rows->length,
+         span->widened + i * rows->length);
+    }
+    return (Rows){span->widened, rows->length};
 }
 
 // The products with `count` keys. Transposing their partial sums adds all of them up at once.
@@ -58,12 +71,11 @@ ALWAYS_INLINE Vec products(const float *query, Rows keys, int count, int64_t dep
     return sums[0];
 }
 
-// The scores of a vector of keys. Lanes past the last key get minus infinity.
-static Vec score(const AttentionSpan *span, const SpanRow *row, int64_t first) {
+// The scores of a vector of keys, from number `first` on. Lanes past the last get minus infinity.
+static Vec score(const AttentionSpan *span, const SpanRow *row, Rows keys, int64_t first) {
     int lanes = lanes_within(span->count - first);
-    Rows keys = {span->keys.data + first * span->keys.stride, span->keys.stride};
-    Vec product = lanes == LANES ? products(row->query, keys, LANES, span->depth)
-                                 : products(row->query, keys, lanes, span->depth);
+    Vec product = lanes == LANES ? products(row->query, keys, LANES, span->keys.length)
+                                 : products(row->query, keys, lanes, span->keys.length);
     Vec mask = vec_zero();
     if (row->mask) {
         mask = span->mask_varies ? vec_load_part(row->mask + first, lanes) : vec_set(row->mask[0]);
@@ -121,29 +133,31 @@ static void add_values(const float *weights, Rows values, int64_t count, int64_t
 
 void ISA_NAME(attention_span)(const AttentionSpan *span) {
     _Alignas(CACHE_LINE) float weights[SPAN_ROWS][SPAN_KEYS];
-    const Stream keys = {span->keys, span->depth, span->values, span->width};
-    for (int64_t block = 0; block < span->count; block += BLOCK_KEYS) {
-        int64_t end = min_i64(block + BLOCK_KEYS, span->count);
+    const Stream keys = {span->keys, span->values};
+    for (int64_t block = 0; block < span->count; block += SPAN_BLOCK_KEYS) {
+        int64_t end = min_i64(block + SPAN_BLOCK_KEYS, span->count);
+        Rows rows = read_block(span, &span->keys, block);
         for (int row = 0; row < span->row_count; row++) {
             fetch_share(span, &keys, block, row);
             for (int64_t key = block; key < end; key += LANES) {
-                vec_store(&weights[row][key], score(span, &span->rows[row], key));
+                Rows some = {rows.data + (key - block) * rows.stride, rows.stride};
+                vec_store(&weights[row][key], score(span, &span->rows[row], some, key));
             }
         }
     }
     for (int row = 0; row < span->row_count; row++) {
-        memset(span->rows[row].result, 0, span_result_size(span->width));
+        memset(span->rows[row].result, 0, span_result_size(span->values.length));
         weigh(weights[row], span->count, span->rows[row].result);
     }
     // A thread's next span is usually the one that follows.
-    const Rows later_keys = {span->keys.data + span->count * span->keys.stride, span->keys.stride};
-    const Stream values = {span->values, span->width, later_keys, span->depth};
-    for (int64_t block = 0; block < span->count; block += BLOCK_KEYS) {
-        Rows rows = {span->values.data + block * span->values.stride, span->values.stride};
+    Stream values = {span->values, span->keys};
+    values.next.data += span->count * span->keys.stride;
+    for (int64_t block = 0; block < span->count; block += SPAN_BLOCK_KEYS) {
+        Rows rows = read_block(span, &span->values, block);
         for (int row = 0; row < span->row_count; row++) {
             fetch_share(span, &values, block, row);
-            add_values(&weights[row][block], rows, min_i64(BLOCK_KEYS, span->count - block),
-                       span->width, span->rows[row].result->sums);
+            add_values(&weights[row][block], rows, min_i64(SPAN_BLOCK_KEYS, span->count - block),
+                       span->values.length, span->rows[row].result->sums);
         }
     }
 }

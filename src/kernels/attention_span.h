@@ -2,9 +2,9 @@
 // keys and values. They are cut into spans, and each span is read once for all its queries.
 #pragma once
 
-#include "kernels/product.h"
+#include "kernels/narrow.h"
 
-enum { SPAN_KEYS = 256, SPAN_ROWS = 8 };
+enum { SPAN_KEYS = 256, SPAN_ROWS = 8, SPAN_BLOCK_KEYS = 16 };
 
 // What a query gets from a span: this, then the weighted sum of the values.
 typedef struct SpanResult {
@@ -23,14 +23,21 @@ typedef struct SpanRow {
     SpanResult *result;
 } SpanRow;
 
+// Keys or values, as floats of 32 or 16 bits.
+typedef struct CacheRows {
+    const char *data;
+    int64_t stride; // in bytes
+    int64_t length; // of a row
+} CacheRows;
+
 typedef struct AttentionSpan {
     SpanRow rows[SPAN_ROWS];
     int row_count;
     int64_t count; // of keys, from 1 to SPAN_KEYS
-    int64_t depth; // of queries and keys
-    int64_t width; // of values
-    Rows keys;
-    Rows values;
+    CacheRows keys;
+    CacheRows values;
+    NarrowFormat format; // of both
+    float *widened;      // if that has 16 bits: room for SPAN_BLOCK_KEYS rows of either
     float scale;
     bool mask_varies; // from key to key
     bool mask_replaces;

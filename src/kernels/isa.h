@@ -25,6 +25,7 @@ QuantizeKernel ISA_NAME(quantize);
 TransposeBytesKernel ISA_NAME(transpose_bytes);
 LookUpKernel ISA_NAME(look_up);
 WidenKernel ISA_NAME(widen);
+WidenHalvesKernel ISA_NAME(widen_halves);
 NarrowRowKernel ISA_NAME(narrow_row);
 RoundRowsKernel ISA_NAME(round_rows);
 RoundedProductKernel ISA_NAME(rounded_product);

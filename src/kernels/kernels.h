@@ -139,6 +139,7 @@ typedef struct Kernels {
     TransposeBytesKernel *transpose_bytes;
     LookUpKernel *look_up;
     WidenKernel *widen;
+    WidenHalvesKernel *widen_halves;
     NarrowRowKernel *narrow_row;
     RoundRowsKernel *round_rows;
     RoundedProductKernel *rounded_product;

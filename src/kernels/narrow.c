@@ -2,6 +2,7 @@
 #include "kernels/isa.h"
 #include "kernels/narrow_load.h"
 #include "kernels/panel.h"
+#include "tensor/half.h"
 
 // ---- In float32 ----
 
@@ -52,6 +53,24 @@ void ISA_NAME(widen)(const NarrowProduct *shared, Range strips, float *to, int64
         } else {
             widen_strip(&product, FORMAT_BFLOAT16, strip, to);
         }
+    }
+}
+
+ALWAYS_INLINE void widen_run(NarrowFormat format, const uint16_t *from, int64_t count, float *to) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        vec_store(to + i, load_narrow((const char *)(from + i), format, 0));
+    }
+    for (; i < count; i++) {
+        to[i] = format == FORMAT_FLOAT16 ? float16_to_float(from[i]) : bfloat16_to_float(from[i]);
+    }
+}
+
+void ISA_NAME(widen_halves)(NarrowFormat format, const void *from, int64_t count, float *to) {
+    if (format == FORMAT_FLOAT16) {
+        widen_run(FORMAT_FLOAT16, from, count, to);
+    } else {
+        widen_run(FORMAT_BFLOAT16, from, count, to);
     }
 }
 

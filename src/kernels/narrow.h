@@ -55,6 +55,9 @@ typedef struct RoundedRows {
 typedef void WidenKernel(const NarrowProduct *product, Range strips, float *to,
                          int64_t strip_stride);
 
+// Converts so many 16-bit floats.
+typedef void WidenHalvesKernel(NarrowFormat format, const void *from, int64_t count, float *to);
+
 // Computes some strips for one row of floats, whose depth is a whole number of words.
 typedef void NarrowRowKernel(const NarrowProduct *product, const float *input, int64_t row,
                              Range strips);

@@ -27,6 +27,7 @@ const Kernels ISA_NAME(kernels) = {
     .transpose_bytes = ISA_NAME(transpose_bytes),
     .look_up = ISA_NAME(look_up),
     .widen = ISA_NAME(widen),
+    .widen_halves = ISA_NAME(widen_halves),
     .narrow_row = ISA_NAME(narrow_row),
     .round_rows = ISA_NAME(round_rows),
     .rounded_product = ISA_NAME(rounded_product),

@@ -33,13 +33,26 @@ static bool is_plain_matmul(Value x) {
            !operand(x, EPILOGUE_BIAS);
 }
 
+// What x widens, if it is a cast of 16-bit floats that nothing else reads; or else x.
+static Value under_widening(const Rewriter *r, Value x) {
+    bool widens = single_op(x) == SCALAR_CAST && dtype_is_half(operand(x, 0)->dtype);
+    return widens && has_one_reader(r, x) ? operand(x, 0) : x;
+}
+
+// What x is a rounding of, if nothing else reads that rounding; or else x.
+static Value under_rounding(const Rewriter *r, Value x) {
+    bool rounds = single_op(x) == SCALAR_CAST && dtype_is_half(x->dtype) &&
+                  operand(x, 0)->dtype == TALLOW_FLOAT32;
+    return rounds && has_one_reader(r, x) ? operand(x, 0) : x;
+}
+
 static bool match_scores(const Rewriter *r, Value x, Attention *attention) {
     Affine scores = peel_private_scales(r, x);
     if (!is_plain_matmul(scores.core) || !has_one_reader(r, scores.core)) {
         return false;
     }
     Affine query = peel_private_scales(r, operand(scores.core, 0));
-    Affine key = peel_private_scales(r, operand(scores.core, 1));
+    Affine key = peel_private_scales(r, under_widening(r, operand(scores.core, 1)));
     attention->scores = scores.core;
     attention->operands[QUERY] = query.core;
     attention->operands[KEY] = key.core;
@@ -117,8 +130,8 @@ static bool is_nan_guard(const Rewriter *r, Value x) {
     }
     Value test = operand(x, 0);
     Value p = operand(x, 2);
-    return single_op(test) == SCALAR_IS_NAN && operand(test, 0) == p && has_one_reader(r, test) &&
-           is_uniform(operand(x, 1), 0) && r->readers[p->id] == 2 &&
+    return single_op(test) == SCALAR_IS_NAN && under_rounding(r, operand(test, 0)) == p &&
+           has_one_reader(r, test) && is_uniform(operand(x, 1), 0) && r->readers[p->id] == 2 &&
            shape_equal(&x->shape, &p->shape);
 }
 
@@ -126,7 +139,8 @@ static bool match_attention(const Rewriter *r, Value y, Attention *attention) {
     if (!is_plain_matmul(y) || !has_one_reader(r, operand(y, 0))) {
         return false;
     }
-    Value weights = operand(y, 0);
+    // Half-precision models take the softmax in float32, and round it only for this product.
+    Value weights = under_rounding(r, under_widening(r, operand(y, 0)));
     attention->operands[VALUE] = operand(y, 1);
     attention->zeroes_nan = is_nan_guard(r, weights);
     Value softmax = attention->zeroes_nan ? operand(weights, 2) : weights;
@@ -207,6 +221,27 @@ static void group_heads(Ir *ir, Value *operands, Shape *shape) {
     *shape = split_heads(ir, shape, repeats);
 }
 
+// ---- Caches ----
+
+static void undo_widening(Ir *ir, Value *operands) {
+    for (int i = KEY; i <= VALUE; i++) {
+        Value halves = match_widened_halves(ir, operands[i]);
+        operands[i] = halves ? halves : operands[i];
+    }
+}
+
+// Takes the key and the value from before their heads are repeated, and from before they are
+// widened if both can be. Those two may be done in either order.
+static void read_cache_in_place(Ir *ir, Value *operands, Shape *shape) {
+    undo_widening(ir, operands);
+    group_heads(ir, operands, shape);
+    undo_widening(ir, operands);
+    if (operands[KEY]->dtype != operands[VALUE]->dtype) {
+        operands[KEY] = ir_widen(ir, operands[KEY]);
+        operands[VALUE] = ir_widen(ir, operands[VALUE]);
+    }
+}
+
 // ---- Building ----
 
 // A select becomes a mask of its fill, with zero for each score that it keeps.
@@ -248,11 +283,12 @@ static void gather_operands(Rewriter *r, const Attention *attention, const Shape
     operands[QUERY] = ir_expand(ir, operands[QUERY], &query);
 }
 
-// Exporters repeat the heads for an Attention operator too.
+// Exporters repeat and widen the heads for an Attention operator too.
 static bool regroup_attention(Rewriter *r, const Node *node) {
     Draft draft = rewriter_draft(r, node);
-    group_heads(r->ir, draft.inputs, &draft.shape);
-    if (draft.shape.rank == node->outputs[0].shape.rank) {
+    read_cache_in_place(r->ir, draft.inputs, &draft.shape);
+    if (draft.shape.rank == node->outputs[0].shape.rank &&
+        draft.inputs[KEY]->dtype == node->inputs[KEY]->dtype) {
         return false;
     }
     Value result = rewriter_build(r, &draft);
@@ -271,8 +307,7 @@ bool attention_rule(Rewriter *r, const Node *node) {
     Value operands[OPERAND_COUNT] = {0};
     OutputType type = {TALLOW_FLOAT32, y->shape};
     gather_operands(r, &attention, &y->shape, operands);
-    group_heads(r->ir, operands, &type.shape);
-
+    read_cache_in_place(r->ir, operands, &type.shape);
     Attributes attributes;
     memset(&attributes, 0, sizeof attributes);
     attributes.attention.scale = attention.scale;

@@ -23,8 +23,8 @@ bool is_constant(Value x);
 // Whether the node rounds to a 16-bit float what was computed for the same node of the model.
 bool is_own_rounding(const Node *node);
 
-// If the float32 x is a cast of 16-bit floats, or a view of such a cast: those, under the same view.
-// Otherwise NULL.
+// If the float32 x is a cast of 16-bit floats, or a view of such a cast: those, under the same
+// view. Otherwise NULL.
 Value match_widened_halves(Ir *ir, Value x);
 
 // Whether x is a small constant, or a view of one, whose elements all have the same bits. If so,

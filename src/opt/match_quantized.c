@@ -54,19 +54,42 @@ bool match_dequantized(Ir *ir, Value x, Dequantized *found) {
     return !is_poison(found->codes);
 }
 
-Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count) {
+// A copy of a scale or zero that also has the axes before the last along which it varies.
+static Value with_outer_axes(Ir *ir, Value parameter, const Shape *whole) {
+    Strided strided = strided_of(ir, parameter, whole->rank);
+    Shape shape = *whole;
+    for (int axis = shape.rank - 1; axis >= 0 && !axis_varies(&strided.layout, axis); axis--) {
+        shape.sizes[axis] = ir_int(ir, 1);
+        strided.layout.shape.sizes[axis] = shape.sizes[axis];
+    }
+    Value repeated = ir_expand(ir, strided_build(ir, &strided), &shape);
+    Value flat = ir_reshape(ir, repeated, &(Shape){1, {shape_count(ir->syms, &shape)}});
+    return ir_reshape(ir, flat, &shape);
+}
+
+// Puts a scale or zero under the view of its map. False if no strides can express that.
+static bool view_parameter(Ir *ir, const Dequantized *x, Value given, Strided *viewed) {
     const Shape *whole = &x->map->shape;
-    Strided parameter = strided_of(ir, operand(x->map, index), whole->rank);
+    Strided parameter = strided_of(ir, given, whole->rank);
     for (int axis = 0; axis < whole->rank; axis++) {
         if (!axis_varies(&parameter.layout, axis)) {
             parameter.layout.strides[axis] = ir_int(ir, 0);
         }
     }
     parameter.layout.shape = *whole;
-    Layout viewed;
-    if (!layout_compose(ir->syms, &parameter.layout, &x->layout, &viewed)) {
+    viewed->source = parameter.source;
+    return layout_compose(ir->syms, &parameter.layout, &x->layout, &viewed->layout);
+}
+
+Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count) {
+    Value given = operand(x->map, index);
+    Strided parameter;
+    // The view may merge an axis that repeats it with one that does not, as for two directions.
+    if (!view_parameter(ir, x, given, &parameter) &&
+        !view_parameter(ir, x, with_outer_axes(ir, given, &x->map->shape), &parameter)) {
         return NULL;
     }
+    Layout viewed = parameter.layout;
     parameter.layout = (Layout){.shape.rank = count, .offset = viewed.offset};
     for (int i = 0; i < count; i++) {
         parameter.layout.shape.sizes[i] = viewed.shape.sizes[axes[i]];

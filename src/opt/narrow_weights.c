@@ -1,5 +1,5 @@
-// Part of the "quantized" pass: constant weights that are dequantized, or widened from 16-bit floats,
-// for a float32 product are given to it as they are. See NarrowInput.
+// Part of the "quantized" pass: constant weights that are dequantized, or widened from 16-bit
+// floats, for a float32 product are given to it as they are. See NarrowInput.
 #include <string.h>
 
 #include "ir/layout.h"
@@ -87,8 +87,7 @@ static Value before_rounding(Ir *ir, Value x) {
     Value halves = match_widened_halves(ir, x);
     Layout layout;
     Value cast = halves && !is_poison(halves) ? view_source(ir->syms, halves, &layout) : NULL;
-    bool rounds = cast && single_op(cast) == SCALAR_CAST &&
-                  is_own_rounding(cast->node);
+    bool rounds = cast && single_op(cast) == SCALAR_CAST && is_own_rounding(cast->node);
     return rounds ? ir_view(ir, operand(cast, 0), &layout) : x;
 }
 

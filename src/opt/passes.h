@@ -38,7 +38,8 @@ Rule affine_gather_rule;
 // Of quantized: a quantization moves above what only moves or pools elements.
 Rule keep_bytes_rule;
 
-// Of quantized: a matmul, a conv or recurrent cells read their weights' codes, not the widened ones.
+// Of quantized: a matmul, a conv or recurrent cells read their weights' codes, not the widened
+// ones.
 Rule narrow_weights_rule;
 
 // Of simplify: a matmul of one-hot rows becomes a gather.

@@ -9,6 +9,7 @@
 
 #include "cpu/winograd.h"
 #include "support/products.h"
+#include "support/quantized.h"
 
 static const double TOLERANCE = 3e-6;
 static const double WINOGRAD_TOLERANCE = 3e-5;
@@ -311,6 +312,45 @@ static void build_aligned_attention(Trial *trial, Ir *ir, const void *settings) 
                  ir_attention(ir, operands[0], operands[1], operands[2], mask, 0.3, zeroes_nan));
 }
 
+typedef struct HalvesCase {
+    AlignedCase sizes;
+    DType dtype;
+    int64_t spare; // columns after each row of the keys and the values
+} HalvesCase;
+
+static void build_attention_to_halves(Trial *trial, Ir *ir, const void *settings) {
+    const HalvesCase *halves = settings;
+    const AlignedCase *c = &halves->sizes;
+    Value inputs[4] = {trial_input(trial, TALLOW_FLOAT32, SIZES(2, 3, c->queries, c->depth))};
+    for (int i = 1; i <= 2; i++) {
+        int64_t length = i == 1 ? c->depth : c->width;
+        Value rows =
+            trial_input(trial, halves->dtype, SIZES(2, 1, c->keys, length + halves->spare));
+        if (c->planted_in == i) {
+            dtype_set_double(halves->dtype, trial_data(trial, rows), 1, INFINITY);
+        }
+        inputs[i] = ir_narrow(ir, rows, -1, ir_int(ir, 0), ir_int(ir, length));
+    }
+    inputs[3] = c->has_mask ? trial_input(trial, TALLOW_FLOAT32, SIZES(1, 3, 1, c->keys)) : NULL;
+    Value wide = ir_attention(ir, inputs[0], ir_widen(ir, inputs[1]), ir_widen(ir, inputs[2]),
+                              inputs[3], 0.3, false);
+    trial_output(trial, rebuild_product(ir, wide, inputs, &wide->node->attributes, wide->dtype));
+}
+
+static void attention_to_halves(void **state) {
+    (void)state;
+    const HalvesCase cases[] = {
+        {{1, 301, 64, 32, true, -1}, TALLOW_FLOAT16, 0},
+        {{1, 45, 19, 37, false, -1}, TALLOW_BFLOAT16, 3},
+        {{3, 41, 8, 8, false, 2}, TALLOW_FLOAT16, 4},
+        {{21, 35, 20, 24, true, -1}, TALLOW_BFLOAT16, 4},
+        {{21, 35, 7, 5, true, 1}, TALLOW_FLOAT16, 0},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        compare_kernels(build_attention_to_halves, &cases[i], ON_BOTH("attention"), TOLERANCE);
+    }
+}
+
 // A GPU takes whole quads to its tensor cores, and splits the keys.
 static void aligned_attention(void **state) {
     (void)state;
@@ -341,6 +381,7 @@ int main(void) {
         cmocka_unit_test(attention),
         cmocka_unit_test(aligned_and_deep_convolutions),
         cmocka_unit_test(aligned_attention),
+        cmocka_unit_test(attention_to_halves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

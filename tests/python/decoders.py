@@ -180,6 +180,41 @@ GROWING = {
 }
 COPYING = {"window": WINDOW, "prepending": PREPENDING}
 
+# PyTorch's two exports of attention in half precision.
+PRECISE_SOFTMAX = decoder(
+    SPLIT
+    + APPEND
+    + attend("present_key", "present_value").replace(
+        "y_weights = Softmax(y_scores)",
+        "wide = Cast<to = 1>(y_scores) soft = Softmax(wide) y_weights = CastLike(soft, x)",
+    )
+)
+SCALED_KEYS = decoder(
+    SPLIT
+    + APPEND
+    + spread("present_key", "present_value")
+    + """
+    root = Constant<value_float = 0.75>() factor = CastLike(root, x) nothing = CastLike(first, x)
+    keys = Transpose<perm = [0, 1, 3, 2]>(present_key_all)
+    scaled_keys = Mul(keys, factor) scaled_queries = Mul(qh, factor)
+    scores = MatMul(scaled_queries, scaled_keys)
+    soft = Softmax(scores) is_nan = IsNaN(soft) weights = Where(is_nan, nothing, soft)
+    y = MatMul(weights, present_value_all)"""
+)
+
+
+def in_half_precision(proto, dtype):
+    """The same decoder with its weights, inputs and outputs of a 16-bit float."""
+    half = onnx.ModelProto.FromString(proto.SerializeToString())
+    for tensor in half.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            array = onnx.numpy_helper.to_array(tensor).astype(dtype)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))
+    for value in [*half.graph.input, *half.graph.output]:
+        if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT:
+            value.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return half
+
 
 SUMMING = model("""(float[?, 3] x, float[2, ?, 3] state) => (float[?, 3] y, float[2, ?, 3] stateN) {
     stateN = Add(state, x)
@@ -233,11 +268,12 @@ class Twins:
             assert_same(self.state.get(name), value)
             assert self.state.length == value.shape[-2]
 
-    def steps_as_long_as_the_cache(self):
+    def steps_as_long_as_the_cache(self, dtype=np.float32):
         """The kernels of the next token whose result has an axis as long as the cache."""
         lengths = {str(self.state.length), str(self.state.length + 1)}
+        feeds = self.feeds(1)
         return [
             step.kernel
-            for step in self.state.explain(self.feeds(1)).steps
+            for step in self.state.explain(feeds | {"x": feeds["x"].astype(dtype)}).steps
             if lengths & set(step.shape.partition("[")[2][:-1].split(", ")[:-1])
         ]

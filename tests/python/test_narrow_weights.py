@@ -128,5 +128,7 @@ def test_only_the_gathered_rows_of_a_table_are_widened(rng):
     graph = f"(int64[N] x) => (float y) {{ {node} y = Gather(w, x) }}"
     session = tallow.Session(model(graph, weights=constants))
     feeds = {"x": np.array([7, -1])}
-    np.testing.assert_array_equal(session.run(feeds)["y"], constants["w_codes"][[7, -1]].astype("f"))
+    np.testing.assert_array_equal(
+        session.run(feeds)["y"], constants["w_codes"][[7, -1]].astype("f")
+    )
     assert [step.shape for step in session.profile(feeds)] == ["bf16[2, 64]", "f32[2, 64]"]

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import tallow
 from decoders import (
@@ -14,10 +15,13 @@ from decoders import (
     GROUP_QUERY,
     GROUPS,
     GROWING,
+    PRECISE_SOFTMAX,
+    SCALED_KEYS,
     SIZE,
     SUMMING,
     WIDTH,
     Twins,
+    in_half_precision,
 )
 from models import model
 from oracles import assert_same, floats
@@ -44,6 +48,21 @@ def test_a_token_does_not_copy_a_cache_that_is_only_appended_to(proto, batch):
     twins.step(37 if proto in GROWING.values() else 5)
     assert bool(twins.steps_as_long_as_the_cache()) == (proto in COPYING.values())
     twins.assert_same_cache()
+
+
+HALVES = {name: proto for name, proto in GROWING.items() if name != "after_data"}
+
+
+@each(HALVES | {"precise_softmax": PRECISE_SOFTMAX, "scaled_keys": SCALED_KEYS})
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float16, 3e-3), (bfloat16, 3e-2)], ids=str)
+def test_a_half_precision_cache_is_read_where_it_lies(proto, dtype, tolerance):
+    wide, half = Twins(proto), Twins(in_half_precision(proto, dtype))
+    for tokens in [37, 1, 1, 3, 20, 1]:
+        feeds = wide.feeds(tokens)
+        want = wide.state.run(feeds)["y"]
+        got = half.state.run(feeds | {"x": feeds["x"].astype(dtype)})["y"]
+        assert np.linalg.norm(got.astype("f") - want) < tolerance * np.linalg.norm(want)
+    assert not half.steps_as_long_as_the_cache(dtype)
 
 
 @each(GROWING)

@@ -3,19 +3,27 @@
 
 enum { PART_BLOCKS = 3 }; // on a multiprocessor, which leaves each thread 168 registers
 
-EARLY_KERNEL(attention_parts, AttentionArguments, ATTENTION_THREADS, PART_BLOCKS) {
+template <class Stored> DEVICE void compute_part(const AttentionArguments &arguments) {
 #if HAS_AMPERE
-
     int number = blockIdx.x * (ATTENTION_THREADS / WARP) + threadIdx.x / WARP;
     if (number >= arguments.part_count) {
         return;
     }
     if (arguments.is_fast) {
-        AttentionPart<true>(arguments, number).compute();
+        AttentionPart<Stored, true>(arguments, number).compute();
     } else {
-        AttentionPart<false>(arguments, number).compute();
+        AttentionPart<Stored, false>(arguments, number).compute();
     }
 #endif
+}
+
+EARLY_KERNEL(attention_parts, AttentionArguments, ATTENTION_THREADS, PART_BLOCKS) {
+    compute_part<float>(arguments);
+}
+
+// The same for keys and values of 16 bits.
+EARLY_KERNEL(attention_half_parts, AttentionArguments, ATTENTION_THREADS, PART_BLOCKS) {
+    compute_part<uint16_t>(arguments);
 }
 
 // One quad of a query's results, over some of the keys.

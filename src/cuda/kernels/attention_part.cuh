@@ -11,7 +11,8 @@
 
 #if HAS_AMPERE
 
-template <bool IS_FAST> struct AttentionPart {
+// Keys and values are stored as float, or as the bits of a 16-bit float.
+template <class Stored, bool IS_FAST> struct AttentionPart {
     enum {
         KEY_STEPS = ATTENTION_KEYS / MMA_COLUMNS,
         DEPTH_AT_ONCE = 2 * MMA_DEPTH,
@@ -30,8 +31,8 @@ template <bool IS_FAST> struct AttentionPart {
     int stretch; // of the keys, counted over all heads
     const float *q[2];
     const float *mask[2];
-    const float *k;
-    const float *v;
+    const Stored *k;
+    const Stored *v;
     int first_key;
     int end_key;
     float greatest[2];
@@ -46,8 +47,8 @@ template <bool IS_FAST> struct AttentionPart {
         return (int)array.strides[array.rank - 1 - from_last];
     }
 
-    DEVICE const float *matrix(const Array &array, int head) {
-        return (const float *)array.data + offset_along(array, 0, array.rank - 2, head);
+    template <class T = float> DEVICE const T *matrix(const Array &array, int head) {
+        return (const T *)array.data + offset_along(array, 0, array.rank - 2, head);
     }
 
     __device__ __forceinline__ AttentionPart(const AttentionArguments &given, int number)
@@ -59,8 +60,8 @@ template <bool IS_FAST> struct AttentionPart {
         stretch = number;
         first_key = take_digit(number, arguments.splits) * arguments.split_keys;
         end_key = min(first_key + arguments.split_keys, size(arguments.k, 1));
-        k = matrix(arguments.k, number) + member * QUAD;
-        v = matrix(arguments.v, number) + first_column + line * QUAD;
+        k = matrix<Stored>(arguments.k, number) + member * QUAD;
+        v = matrix<Stored>(arguments.v, number) + first_column + line * QUAD;
         const float *all_queries = matrix(arguments.q, number) + member * QUAD;
         const float *whole_mask = arguments.mask.data ? matrix(arguments.mask, number) : nullptr;
 #pragma unroll
@@ -73,6 +74,10 @@ template <bool IS_FAST> struct AttentionPart {
 
     DEVICE float4 load(const float *from, bool present) {
         return present ? *(const float4 *)from : float4{};
+    }
+
+    __device__ __forceinline__ float4 load(const uint16_t *from, bool present) const {
+        return halves_to_floats(arguments.k.dtype, present ? *(const uint2 *)from : uint2{});
     }
 
     DEVICE void multiply(float *sums, const LeftFragment &left, float first, float second) {
@@ -88,7 +93,7 @@ template <bool IS_FAST> struct AttentionPart {
     // Keys past the end repeat the last one, and get no weight.
     __device__ __forceinline__ void find_scores(int key, Sums &scores) const {
         int depth = size(arguments.q, 0);
-        const float *keys[KEY_STEPS];
+        const Stored *keys[KEY_STEPS];
 #pragma unroll
         for (int j = 0; j < KEY_STEPS; j++) {
             keys[j] = k + min(key + j * MMA_COLUMNS + line, end_key - 1) * stride(arguments.k, 1);

@@ -3,7 +3,7 @@
 // of the values' columns; each warp takes eight of the queries, and each of its threads one key.
 #pragma once
 
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/halves.cuh"
 
 enum {
     WARPS = ATTENTION_THREADS / WARP,
@@ -76,8 +76,8 @@ template <class T> struct Attention {
 
     // Calls store(row, column, element) for a tile of KEYS x CHUNK. Each thread asks for all of its
     // elements before it uses any, so that it waits for memory once.
-    template <class Store>
-    DEVICE void fetch(const Matrix<T> &matrix, int64_t first_row, int64_t first_column,
+    template <class Stored, class Store>
+    DEVICE void fetch(const Matrix<Stored> &matrix, int64_t first_row, int64_t first_column,
                       Store store) {
         enum { ROWS_AT_ONCE = ATTENTION_THREADS / CHUNK, OWN = KEYS / ROWS_AT_ONCE };
         int row = threadIdx.x / CHUNK;
@@ -85,8 +85,8 @@ template <class T> struct Attention {
         int rows = first_column + column < matrix.columns
                        ? (int)min_i64(matrix.rows - first_row, KEYS)
                        : 0;
-        const T *from = &matrix(first_row + row, first_column + column);
-        T elements[OWN];
+        const Stored *from = &matrix(first_row + row, first_column + column);
+        Stored elements[OWN];
 #pragma unroll
         for (int i = 0; i < OWN; i++, from += ROWS_AT_ONCE * matrix.row_stride) {
             elements[i] = row + i * ROWS_AT_ONCE < rows ? *from : 0;
@@ -97,12 +97,26 @@ template <class T> struct Attention {
         }
     }
 
+    // The same for keys or values, which may have 16 bits.
+    template <class Store>
+    __device__ __forceinline__ void fetch_cache(const Array &array, int64_t first_row,
+                                                int64_t first_column, Store store) const {
+        if (sizeof(T) > sizeof(float) || !dtype_is_half(array.dtype)) {
+            fetch(Matrix<T>(array, head), first_row, first_column, store);
+            return;
+        }
+        fetch(Matrix<uint16_t>(array, head), first_row, first_column,
+              [&](int row, int column, uint16_t x) {
+                  store(row, column, half_to_float(array.dtype, x));
+              });
+    }
+
     __device__ __forceinline__ void find_scores(int64_t first_key, T *scores) {
         Matrix<T> q(arguments.q, head);
-        Matrix<T> k(arguments.k, head);
         for (int64_t first = 0; first < q.columns; first += CHUNK) {
             __syncthreads();
-            fetch(k, first_key, first, [&](int key, int d, T x) { shared.keys[key][d] = x; });
+            fetch_cache(arguments.k, first_key, first,
+                        [&](int key, int d, T x) { shared.keys[key][d] = x; });
             if (first_key == 0 || q.columns > CHUNK) {
                 fetch(q, first_query, first,
                       [&](int query, int d, T x) { shared.queries[d][query] = x; });
@@ -169,22 +183,22 @@ template <class T> struct Attention {
     }
 
     __device__ __forceinline__ void compute() {
-        Matrix<T> v(arguments.v, head);
+        int64_t keys = arguments.v.sizes[arguments.v.rank - 2];
 #pragma unroll
         for (int i = 0; i < OWN_QUERIES; i++) {
             greatest[i] = -INFINITY;
         }
-        for (int64_t first_key = 0; first_key < v.rows; first_key += KEYS) {
+        for (int64_t first_key = 0; first_key < keys; first_key += KEYS) {
             T scores[OWN_QUERIES] = {};
             find_scores(first_key, scores);
             __syncthreads();
             find_weights(first_key + lane, scores);
-            fetch(v, first_key, first_column,
-                  [&](int key, int column, T x) { shared.values[key][column] = x; });
+            fetch_cache(arguments.v, first_key, first_column,
+                        [&](int key, int column, T x) { shared.values[key][column] = x; });
             __syncthreads();
             add_values();
         }
-        write_results(v.rows > 0);
+        write_results(keys > 0);
     }
 };
 

@@ -48,7 +48,8 @@ KERNEL(widen_weights, NarrowWeightsArguments, BLOCK_THREADS) {
         float w[STEP];
 #pragma unroll
         for (int i = 0; i < STEP; i++) {
-            w[i] = (narrow_element(p.codes, column, min_i64(first + i, p.depth - 1)) - zero) * scale;
+            w[i] =
+                (narrow_element(p.codes, column, min_i64(first + i, p.depth - 1)) - zero) * scale;
         }
         if (p.depth % STEP == 0 && p.neighbours == 1) {
             ((float4 *)to)[0] = make_float4(w[0], w[1], w[2], w[3]);
@@ -88,8 +89,8 @@ DEVICE void add_step(const NarrowGemvArguments &p, int64_t first, int step, Colu
 #pragma unroll
     for (int c = 0; c < NARROW_GEMV_COLUMNS; c++) {
         int64_t column = min_i64(first + c, p.product.columns - 1);
-        const char *row =
-            (const char *)p.weights.codes.data + column * p.weights.codes.strides[0] * (BITS == HALF_BITS ? 2 : 1);
+        const char *row = (const char *)p.weights.codes.data +
+                          column * p.weights.codes.strides[0] * (BITS == HALF_BITS ? 2 : 1);
         StepCodes<BITS> codes = ((const StepCodes<BITS> *)row)[step];
         float zero = BITS == HALF_BITS ? 0 : block_zero(p.weights, column, block);
         scales[c] = BITS == HALF_BITS ? 1 : block_scale(p.weights, column, block);
