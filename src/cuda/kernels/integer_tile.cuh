@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cuda/kernels/integer_results.cuh"
+#include "cuda/kernels/tensor_cores.cuh"
 
 enum {
     WORD_BYTES = 4,
@@ -16,13 +17,10 @@ enum {
     // In shared memory, so that the eight lines of a fragment fall in different banks.
     LINE_WORDS = INTEGER_SLICE / WORD_BYTES + CHUNK_WORDS,
     SUMS_STRIDE = 2 * LINE_WORDS,
-    // An mma is 16 rows by 8 columns by 8 words, and a warp has a square of them.
-    MMA_ROWS = 16,
-    MMA_COLUMNS = 8,
-    MMA_WORDS = 8,
+    MMA_WORDS = MMA_DEPTH, // of four bytes, where floats have one number
     MMA_SUMS = 4,
-    MMA_GROUP = 4, // lanes that share a line
-    WARP_SQUARE = INTEGER_TILE / 2,
+    MMA_GROUP = 4,                  // lanes that share a line
+    WARP_SQUARE = INTEGER_TILE / 2, // of results
 };
 
 static const uint32_t EACH_BYTE = 0x01010101;
@@ -149,29 +147,20 @@ struct IntegerTile {
         }
     }
 
-    // Lane 4g + t has the sums of rows g and g + 8 of an mma, in its columns 2t and 2t + 1.
+    // Where one of the warp's instructions lies in the tile.
     DEVICE int first_row(int down) {
-        return threadIdx.x / WARP / 2 * WARP_SQUARE + down * MMA_ROWS +
-               threadIdx.x % WARP / MMA_GROUP;
+        return threadIdx.x / WARP / 2 * WARP_SQUARE + down * MMA_ROWS;
     }
 
     DEVICE int first_column(int across) {
         return threadIdx.x / WARP % 2 * WARP_SQUARE + across * MMA_COLUMNS;
     }
 
-    DEVICE int sum_row(int down, int i) {
-        return first_row(down) + i / 2 * (MMA_ROWS / 2);
-    }
-
-    DEVICE int sum_column(int across, int i) {
-        return first_column(across) + threadIdx.x % MMA_GROUP * 2 + i % 2;
-    }
-
     DEVICE void multiply_add(const IntegerShared &shared, int down, int across, int word,
                              uint32_t *d) {
-#if __CUDA_ARCH__ >= 800
+#if HAS_AMPERE
         word += threadIdx.x % MMA_GROUP;
-        const uint32_t *upper = &shared.lines[0][first_row(down)][word];
+        const uint32_t *upper = &shared.lines[0][first_row(down) + sum_row(0)][word];
         const uint32_t *lower = upper + MMA_ROWS / 2 * LINE_WORDS;
         const uint32_t *column =
             &shared.lines[1][first_column(across) + threadIdx.x % WARP / MMA_GROUP][word];
@@ -183,18 +172,15 @@ struct IntegerTile {
 #else
 #pragma unroll
         for (int i = 0; i < MMA_SUMS; i++) {
-            d[i] = unsigned_by_signed(shared.lines[0][sum_row(down, i)][word],
-                                      shared.lines[1][sum_column(across, i)][word], d[i]);
+            d[i] = unsigned_by_signed(shared.lines[0][first_row(down) + sum_row(i)][word],
+                                      shared.lines[1][first_column(across) + sum_column(i)][word],
+                                      d[i]);
         }
 #endif
     }
 
     __device__ void multiply(const IntegerShared &shared, int bytes) {
-#if __CUDA_ARCH__ >= 800
-        const int step = MMA_WORDS;
-#else
-        const int step = 1;
-#endif
+        const int step = HAS_AMPERE ? MMA_WORDS : 1;
 #pragma unroll 1
         for (int word = 0; word * WORD_BYTES < bytes; word += step) {
 #pragma unroll
@@ -225,7 +211,9 @@ struct IntegerTile {
             for (int across = 0; across < WARP_SQUARE / MMA_COLUMNS; across++) {
 #pragma unroll
                 for (int i = 0; i < MMA_SUMS; i++) {
-                    shared.sums[sum_row(down, i)][sum_column(across, i)] = sums[down][across][i];
+                    shared
+                        .sums[first_row(down) + sum_row(i)][first_column(across) + sum_column(i)] =
+                        sums[down][across][i];
                 }
             }
         }
