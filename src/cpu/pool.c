@@ -45,9 +45,8 @@ static void bind_pooling(Launch *launch, int64_t lanes) {
                                .channels = y->sizes[y->rank - 1],
                                .output_stride = array_row_stride(y)};
     double loads = (double)ceil_div(state->pooling.channels, lanes);
+    call_padding_after(call, window, state->pooling.padding_after);
     for (int i = 0; i < window->rank; i++) {
-        state->pooling.padding_after[IMAGE_AXES - window->rank + i] =
-            call->params[window->rank + i];
         loads *= (double)min_i64(window->kernel[i], call->inputs[0].sizes[1 + i]);
     }
     int64_t pixels = array_span(y, 0, y->rank - 1);

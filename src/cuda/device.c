@@ -45,7 +45,7 @@ static CudaResult find_functions(CudaDevice *cuda, Module module, CudaModule loa
         result = driver.find_function(&cuda->functions[i], loaded, FUNCTIONS[i].name);
         if (result == DRIVER_SUCCESS && (i < TILE_COUNT || i == FUNCTION_RECURRENT)) {
             result = driver.set_function_attribute(cuda->functions[i], DRIVER_DYNAMIC_SHARED,
-                                                   gpu_info(cuda->gpu)->shared_bytes);
+                                                   cuda->limits.shared_bytes);
         }
     }
     return result;
@@ -74,14 +74,20 @@ static bool find_limits(CudaDevice *cuda, Error *error) {
     if (!gpu_enter(cuda->gpu, error)) {
         return false;
     }
+    GpuLimits *limits = &cuda->limits;
+    int handle = gpu_info(cuda->gpu)->handle;
     int target = 0;
     CudaResult result =
         driver.function_attribute(&target, DRIVER_COMPILED_FOR, cuda->functions[FUNCTION_COPY]);
+    result =
+        result ? result
+               : driver.device_attribute(&limits->multiprocessors, DRIVER_MULTIPROCESSORS, handle);
+    result = result ? result
+                    : driver.device_attribute(&limits->shared_bytes, DRIVER_SHARED_BYTES, handle);
     gpu_leave();
-    const GpuInfo *info = gpu_info(cuda->gpu);
-    cuda->limits =
-        (GpuLimits){info->multiprocessors, info->shared_bytes, target >= AMPERE, target == HOPPER};
-    return driver_check(result, "query Tallow's GPU kernels", error);
+    limits->has_ampere = target >= AMPERE;
+    limits->is_hopper = target == HOPPER;
+    return driver_check(result, "query the GPU", error);
 }
 
 static const CudaKernel *kernel_for(const Node *node) {

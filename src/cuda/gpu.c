@@ -53,21 +53,15 @@ bool gpu_describe(int ordinal, GpuInfo *info, Error *error) {
     result = result ? result : driver.device_memory(&memory, info->handle);
     result = result ? result : driver.device_attribute(&major, DRIVER_MAJOR, info->handle);
     result = result ? result : driver.device_attribute(&minor, DRIVER_MINOR, info->handle);
-    result = result ? result
-                    : driver.device_attribute(&info->multiprocessors, DRIVER_MULTIPROCESSORS,
-                                              info->handle);
-    result = result
-                 ? result
-                 : driver.device_attribute(&info->shared_bytes, DRIVER_SHARED_BYTES, info->handle);
     if (!driver_check(result, "query the GPU", error)) {
         return false;
     }
-    info->capability = major * DECIMAL + minor;
+    int capability = major * DECIMAL + minor;
     (void)snprintf(info->name, sizeof info->name, "cuda:%d", ordinal);
     (void)snprintf(info->description, sizeof info->description,
                    "%s (compute capability %d.%d, %zu MiB)", model, major, minor,
                    memory / MEBIBYTE);
-    return info->capability >= OLDEST_CAPABILITY ||
+    return capability >= OLDEST_CAPABILITY ||
            FAIL(error, TALLOW_ERROR_DEVICE, "%s is too old; use one of capability %d.%d or later",
                 info->description, OLDEST_CAPABILITY / DECIMAL, OLDEST_CAPABILITY % DECIMAL);
 }

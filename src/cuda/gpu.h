@@ -6,13 +6,13 @@
 
 enum { GPU_TEXT_CAPACITY = 128, MAX_GPUS = 64 };
 
+// What the driver aligns allocations to. The parts of one keep to it too.
+enum { GPU_ALIGNMENT = 256 };
+
 typedef struct GpuInfo {
     char name[GPU_TEXT_CAPACITY];            // "cuda:0"
     char description[2 * GPU_TEXT_CAPACITY]; // its model, compute capability and memory
     int handle;
-    int capability; // 90 for 9.0
-    int multiprocessors;
-    int shared_bytes; // the most for one block
 } GpuInfo;
 
 typedef struct Gpu Gpu;

@@ -55,7 +55,12 @@ static bool launch_teams(const Launch *launch, Function function, const GroupArg
     return launch_kernel(launch, function, grid, arguments, error);
 }
 
-// Few large groups are each spread over several blocks.
+static bool finds_extremes(const Node *node) {
+    Reduction kind = node->attributes.reduce.kind;
+    return node->primitive == PRIMITIVE_REDUCE && (kind == REDUCE_ARGMIN || kind == REDUCE_ARGMAX);
+}
+
+// Few large groups are each spread over several blocks, except to find where an extreme lies.
 static GroupArguments statistics_arguments(const Launch *launch) {
     const Call *call = &launch->call;
     const Attributes *attributes = &call->node->attributes;
@@ -70,7 +75,7 @@ static GroupArguments statistics_arguments(const Launch *launch) {
             from_x_to_y(launch, reduces ? attributes->reduce.axes : 1U << attributes->softmax.axis);
     }
     int64_t each = arguments.member_count / arguments.team;
-    if (each > MEMBERS_BEFORE_SPREADING) {
+    if (each > MEMBERS_BEFORE_SPREADING && !finds_extremes(call->node)) {
         int64_t blocks = ceil_div(arguments.group_count * arguments.team, BLOCK_THREADS);
         int64_t room = (int64_t)launch_limits(launch)->multiprocessors * BLOCKS_TO_FILL / blocks;
         arguments.spread = (int)max_i64(min_i64(room, each * 4 / MEMBERS_BEFORE_SPREADING), 1);
@@ -123,11 +128,6 @@ static bool launch_rows(const Launch *launch, Function streamed, Function held, 
         (int)power_of_two_above(ceil_div(arguments.member_count, (int64_t)HELD_QUADS * QUAD));
     arguments.team_is_close = true;
     return launch_teams(launch, held, &arguments, error);
-}
-
-static bool finds_extremes(const Node *node) {
-    Reduction kind = node->attributes.reduce.kind;
-    return kind == REDUCE_ARGMIN || kind == REDUCE_ARGMAX;
 }
 
 static void prepare_reduce(CudaDevice *cuda, Arena *arena, Step *step) {

@@ -15,9 +15,7 @@ static bool run_byte_pool(const Launch *launch, Error *error) {
                                    .from = attributes->pool.from,
                                    .to = attributes->pool.to};
     arguments.team = arguments.window.kernel[AXIS_X] >= WIDE_WINDOW ? WARP : 1;
-    for (int i = 0; i < window->rank; i++) {
-        arguments.padding_after[IMAGE_AXES - window->rank + i] = call->params[window->rank + i];
-    }
+    call_padding_after(call, window, arguments.padding_after);
     Grid grid = grid_for(launch, arguments.count * arguments.team, BLOCK_THREADS);
     return launch_kernel(launch, FUNCTION_BYTE_POOL, grid, &arguments, error);
 }

@@ -7,7 +7,6 @@ enum {
     FEWEST_TILED_COLUMNS = 4, // of a group
     FEWEST_SPLIT_SLICES = 2,
     MOST_SPLITS = 16,
-    ALIGNMENT = 256,
     FLOATS_PER_RANGE_THREAD = 4,
 };
 
@@ -33,15 +32,10 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
     return last < 0 || layout_is_rows(layout);
 }
 
-static void prepare(CudaDevice *cuda, Arena *arena, Step *step) {
-    (void)arena;
-    step->data = upload_weights(cuda, step);
-}
-
 // ---- Arguments ----
 
 static size_t dynamic_header_size(void) {
-    return (size_t)round_up(sizeof(DynamicScratch), ALIGNMENT);
+    return (size_t)round_up(sizeof(DynamicScratch), GPU_ALIGNMENT);
 }
 
 // The input as the product reads it: a float32 one has become dense bytes.
@@ -59,7 +53,7 @@ static IntegerArguments describe(const Launch *launch) {
     Array a = byte_input(launch);
     Array b = uploaded_weights(launch, launch->step->data);
     ProductArguments p = describe_product(call, &a, &b, CHUNK_BYTES);
-    bool is_dense = launch->step->data && !(is_conv(call->node) && conv_is_depthwise(call->node));
+    bool is_dense = launch->step->data && !is_depthwise(call->node);
     return (IntegerArguments){.product = p,
                               .depth_divisor = divisor_of(p.depth),
                               .b_has_chunks = is_dense && p.taps * p.depth % CHUNK_BYTES == 0,
@@ -88,7 +82,7 @@ static void bind(Launch *launch) {
     *choice = (IntegerChoice){suits_tiles(&p), 1, 0};
     if (is_dynamic(&launch->call)) {
         choice->sums_offset = dynamic_header_size() +
-                              (size_t)round_up(array_count(&launch->call.inputs[0]), ALIGNMENT);
+                              (size_t)round_up(array_count(&launch->call.inputs[0]), GPU_ALIGNMENT);
     }
     launch->scratch_size = choice->sums_offset;
     if (!choice->is_tiled) {
@@ -145,6 +139,6 @@ static bool run(const Launch *launch, Error *error) {
 const CudaKernel cuda_integer_product = {
     .module = MODULE_integer,
     .accepts = accepts,
-    .prepare = prepare,
+    .prepare = prepare_weights,
     .kernel = {"plain integer product", sizeof(IntegerChoice), bind, run},
 };

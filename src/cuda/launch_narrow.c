@@ -6,8 +6,6 @@
 #include "cuda/quantized_arguments.h"
 #include "ir/layout.h"
 
-enum { ALIGNMENT = 256 };
-
 typedef struct NarrowStep {
     NarrowOperand codes;
     Array widened; // has no address
@@ -143,7 +141,7 @@ static NarrowWeightsArguments describe_weights(const Launch *launch) {
 }
 
 static size_t widened_size(const NarrowStep *narrow) {
-    return (size_t)round_up((int64_t)array_bytes(&narrow->widened), ALIGNMENT);
+    return (size_t)round_up((int64_t)array_bytes(&narrow->widened), GPU_ALIGNMENT);
 }
 
 // `inputs` gets the launch's operands.

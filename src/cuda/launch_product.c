@@ -29,11 +29,6 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
     return layout_is_rows(layout);
 }
 
-static void prepare(CudaDevice *cuda, Arena *arena, Step *step) {
-    (void)arena;
-    step->data = upload_weights(cuda, step);
-}
-
 static ProductArguments describe(const Launch *launch) {
     const Call *call = &launch->call;
     Array weights = uploaded_weights(launch, launch->step->data);
@@ -61,7 +56,7 @@ static void bind(Launch *launch) {
     if (p.dtype != TALLOW_FLOAT32 || !product_fits_32_bits(&p)) {
         return;
     }
-    if (is_conv(node) && conv_is_depthwise(node)) {
+    if (is_depthwise(node)) {
         choice->function = FUNCTION_DEPTHWISE;
         launch->name = "depthwise conv";
     } else if (suits_gemv(&p)) {
@@ -100,8 +95,7 @@ static bool run_tiles(const Launch *launch, const ProductArguments *p, Error *er
                  .layers = tiling->splits,
                  .is_clustered = tiling->is_clustered};
     // Blocks that start early crowd onto the multiprocessors that fall idle first. If each could
-    // have
-    // one to itself, it asks for so much memory that it must.
+    // have one to itself, it asks for so much memory that it must.
     const GpuLimits *limits = launch_limits(launch);
     if (limits->is_hopper && tiling_busiest_share(tiling, limits, grid.blocks) == 1) {
         grid.shared_bytes = (size_t)max_i64(tiling->shared_bytes, limits->shared_bytes / 2 + 1);
@@ -136,6 +130,6 @@ static bool run(const Launch *launch, Error *error) {
 const CudaKernel cuda_product = {
     .module = MODULE_product,
     .accepts = accepts,
-    .prepare = prepare,
+    .prepare = prepare_weights,
     .kernel = {"plain product", sizeof(Choice), bind, run},
 };

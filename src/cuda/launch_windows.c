@@ -39,9 +39,7 @@ static bool run_pool(const Launch *launch, Error *error) {
                                .y = call->outputs[0],
                                .count = array_count(&call->outputs[0]),
                                .kind = call->node->attributes.pool.kind};
-    for (int i = 0; i < window->rank; i++) {
-        arguments.padding_after[IMAGE_AXES - window->rank + i] = call->params[window->rank + i];
-    }
+    call_padding_after(call, window, arguments.padding_after);
     if (call->node->output_count > 1) {
         arguments.places = call->outputs[1];
     }

@@ -8,7 +8,7 @@
 static Array in_reading_order(const Node *node, const Array *weights) {
     int last = weights->rank - 1;
     int inner = last;
-    if (is_conv(node) && conv_is_depthwise(node)) {
+    if (is_depthwise(node)) {
         inner = 0;
     } else if (!is_conv(node)) {
         inner = last - 1;
@@ -32,6 +32,11 @@ const void *upload_weights(CudaDevice *cuda, Step *step) {
     weights = in_reading_order(step->node, &weights);
     step->packed = 1U << 1;
     return cuda_upload_view(cuda, operand->blob, &weights, offset);
+}
+
+void prepare_weights(CudaDevice *cuda, Arena *arena, Step *step) {
+    (void)arena;
+    step->data = upload_weights(cuda, step);
 }
 
 Array uploaded_weights(const Launch *launch, const void *uploaded) {
@@ -98,12 +103,11 @@ ProductArguments describe_product(const Call *call, const Array *a, const Array 
     p.batch = array_count(&p.a);
     p.divisors = window_divisors(&p.window);
     p.is_pointwise = is_pointwise(&p);
-    bool is_depthwise = is_conv(node) && conv_is_depthwise(node);
-    bool has_whole_groups = (is_depthwise ? p.batch : p.depth) % group == 0;
+    bool has_whole_groups = (is_depthwise(node) ? p.batch : p.depth) % group == 0;
     Array order = in_reading_order(node, b);
     p.a_is_quad = has_whole_groups && is_grouped(a, group);
     p.b_is_quad = has_whole_groups && is_grouped(&order, group);
-    p.results_are_quads = (is_depthwise ? p.batch : p.columns) % QUAD == 0;
+    p.results_are_quads = (is_depthwise(node) ? p.batch : p.columns) % QUAD == 0;
     for (int i = 0; i < node->input_count; i++) {
         const Array *operand = i == 0 ? &call->outputs[0] : &call->inputs[i];
         p.operands[i] = i == 1 ? NULL : operand->data;

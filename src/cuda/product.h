@@ -8,10 +8,16 @@ static inline bool is_conv(const Node *node) {
     return node->primitive == PRIMITIVE_CONV || node->primitive == PRIMITIVE_INTEGER_CONV;
 }
 
-// For CudaKernel.prepare. If the step's weights are constant, uploads them in the order in which
-// kernels read them: with the depth innermost, or for a depthwise convolution with the channels.
-// Returns NULL if they are not.
+static inline bool is_depthwise(const Node *node) {
+    return is_conv(node) && conv_is_depthwise(node);
+}
+
+// If the step's weights are constant, uploads them in the order in which kernels read them: with
+// the depth innermost, or for a depthwise convolution with the channels. Else gives NULL.
 const void *upload_weights(CudaDevice *cuda, Step *step);
+
+// For CudaKernel.prepare: makes that the step's data.
+void prepare_weights(CudaDevice *cuda, Arena *arena, Step *step);
 
 // The weights of a launch, given what upload_weights() returned.
 Array uploaded_weights(const Launch *launch, const void *uploaded);

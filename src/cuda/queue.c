@@ -131,15 +131,18 @@ static bool start_kernel(CudaQueue *queue, Function function, Grid grid, const v
                                .options = options,
                                .option_count = queue->cuda->limits.is_hopper + grid.is_clustered};
     void *parameters[] = {(void *)arguments};
-    queue->busy = true;
     return driver_check(driver.launch((const CudaLaunchConfig *)&launch,
                                       queue->cuda->functions[function], parameters, NULL),
                         "launch a GPU kernel", error);
 }
 
-// Comes before anything else is put on the stream.
+// Comes before anything else is put on the stream, and so marks it as busy.
 static bool start_copies(CudaQueue *queue, Error *error) {
     enum { BYTES_PER_THREAD = 32 };
+    queue->busy = true;
+    if (queue->copy_count == 0) {
+        return true;
+    }
     int64_t largest = 0;
     for (int i = 0; i < queue->copy_count; i++) {
         largest = max_i64(largest, queue->copies.spans[i].size);
@@ -148,9 +151,7 @@ static bool start_copies(CudaQueue *queue, Error *error) {
         grid_within(&queue->cuda->limits, ceil_div(largest, BYTES_PER_THREAD), BLOCK_THREADS);
     grid.layers = queue->copy_count;
     queue->copy_count = 0;
-    queue->busy = true;
-    return grid.layers == 0 ||
-           start_kernel(queue, FUNCTION_COPY_SPANS, grid, &queue->copies, error);
+    return start_kernel(queue, FUNCTION_COPY_SPANS, grid, &queue->copies, error);
 }
 
 static void copy_task(void *context, int64_t index, int seat) {

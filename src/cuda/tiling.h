@@ -4,8 +4,7 @@
 //
 // - Row by row. A tile is consecutive rows, and each slice of each is fetched.
 // - As a patch, for windows that overlap. A tile is a rectangle of pixels, and the input under it
-// is
-//   fetched once, a chunk of the channels at a time. The depth is then ordered by chunk, tap and
+//   is fetched once, a chunk of the channels at a time. The depth is then ordered by chunk, tap and
 //   channel, and each chunk is padded to whole slices. Images are stacked, with their padding, so
 //   that a tile can reach from one to the next.
 //

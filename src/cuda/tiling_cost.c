@@ -17,12 +17,9 @@ enum {
     SHARED_PER_BLOCK = 1024, // that the system takes
 };
 
-static const double FORBIDDING = 1e9;
-
 // What a block pays for, in the units above.
 enum {
     ONCE,
-    COLUMNS,
     RESULTS,
     PATCHES,
     SLICES,
@@ -67,7 +64,6 @@ static double block_price(const ProductArguments *p, const Tiling *tiling, const
     double chunks = 1 + (slices - 1) / tiling->chunk_slices.value;
     const double amounts[AMOUNT_COUNT] = {
         [ONCE] = 1,
-        [COLUMNS] = columns,
         [RESULTS] = rows * columns,
         [PATCHES] = chunks * patch * (p->a_is_quad ? 1 : QUAD),
         [SLICES] = slices,
@@ -118,38 +114,49 @@ static double estimate(const ProductArguments *p, const GpuLimits *limits, const
                                       : 0);
 }
 
-// How many of the things that `forced` asks for a tiling lacks.
-static int disagreements(const char *forced, const Tiling *tiling, int splits) {
-    enum { DECIMAL = 10 };
-    const char *name = TILE_SHAPES[tiling->shape].names[tiling->has_patch];
-    const char *slash = strchr(forced, '/');
-    return (strncmp(forced, name, strlen(name)) != 0) +
-           (slash && strtol(slash + 1, NULL, DECIMAL) != splits);
-}
+// What a search is kept to: the name that `text` starts with, unless that is NULL, and so many
+// splits, unless that is 0.
+typedef struct Filter {
+    const char *text;
+    long splits;
+} Filter;
 
-bool tiling_choose(const ProductArguments *p, const GpuLimits *limits, const char *forced,
-                   Tiling *tiling) {
+static bool find_fastest(const ProductArguments *p, const GpuLimits *limits, Filter filter,
+                         Tiling *tiling) {
     static const int splits[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64};
     double least = INFINITY;
     for (int i = 0; i < 2 * TILE_COUNT; i++) {
+        const char *name = TILE_SHAPES[i / 2].names[i % 2];
         Tiling candidate;
-        if (!tiling_create(p, limits, i / 2, i % 2, &candidate)) {
+        if ((filter.text && strncmp(filter.text, name, strlen(name)) != 0) ||
+            !tiling_create(p, limits, i / 2, i % 2, &candidate)) {
             continue;
         }
-
         int64_t tiles = p->batch * candidate.across.value * candidate.down.value;
         for (int j = 0; j < COUNT_OF(splits) && splits[j] <= candidate.slices; j++) {
+            if (filter.splits && filter.splits != splits[j]) {
+                continue;
+            }
             tiling_split(&candidate, splits[j], limits->is_hopper && splits[j] <= LARGEST_CLUSTER);
-            double time = estimate(p, limits, &candidate) +
-                          (forced ? disagreements(forced, &candidate, splits[j]) * FORBIDDING : 0);
+            double time = estimate(p, limits, &candidate);
             if (time < least) {
                 least = time;
                 *tiling = candidate;
             }
-            if (!forced && tiles * splits[j] > (int64_t)limits->multiprocessors * MOST_WAVES) {
+            if (tiles * splits[j] > (int64_t)limits->multiprocessors * MOST_WAVES) {
                 break;
             }
         }
     }
     return least < INFINITY;
+}
+
+bool tiling_choose(const ProductArguments *p, const GpuLimits *limits, const char *forced,
+                   Tiling *tiling) {
+    enum { DECIMAL = 10 };
+    const char *slash = forced ? strchr(forced, '/') : NULL;
+    return (slash &&
+            find_fastest(p, limits, (Filter){forced, strtol(slash + 1, NULL, DECIMAL)}, tiling)) ||
+           (forced && find_fastest(p, limits, (Filter){forced, 0}, tiling)) ||
+           find_fastest(p, limits, (Filter){0}, tiling);
 }

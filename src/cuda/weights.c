@@ -8,7 +8,7 @@
 #include "ir/quantized_math.h"
 
 // Small weights share allocations, each of which costs the driver a page of 2 MiB.
-enum { CHUNK_SIZE = 2 << 20, ALIGNMENT = 256 };
+enum { CHUNK_SIZE = 2 << 20 };
 
 typedef struct WeightChunk {
     struct WeightChunk *previous;
@@ -27,7 +27,7 @@ typedef struct FormKey {
 } FormKey;
 
 static void *reserve(CudaDevice *cuda, size_t size, Error *error) {
-    size = (size_t)round_up(max_i64((int64_t)size, 1), ALIGNMENT);
+    size = (size_t)round_up(max_i64((int64_t)size, 1), GPU_ALIGNMENT);
     WeightChunk *open = cuda->weights;
     if (open && open->size - open->used >= size) {
         open->used += size;

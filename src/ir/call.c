@@ -40,6 +40,13 @@ Geometry call_geometry(const Call *call, const Window *window) {
     return geometry;
 }
 
+void call_padding_after(const Call *call, const Window *window, int64_t padding[IMAGE_AXES]) {
+    for (int axis = 0; axis < IMAGE_AXES; axis++) {
+        int i = axis - (IMAGE_AXES - window->rank);
+        padding[axis] = i < 0 ? 0 : call->params[window->rank + i];
+    }
+}
+
 bool conv_is_depthwise(const Node *node) {
     const Shape *weights = &node->inputs[1]->shape;
     int64_t groups = node->attributes.product.groups;

@@ -30,6 +30,7 @@ const Blocks *narrow_blocks(const Node *node);
 
 // Of a CONV or POOL.
 Geometry call_geometry(const Call *call, const Window *window);
+void call_padding_after(const Call *call, const Window *window, int64_t padding[IMAGE_AXES]);
 
 // Whether a 1-D or 2-D CONV makes each output channel from the same input channel alone.
 bool conv_is_depthwise(const Node *node);

@@ -111,8 +111,7 @@ const char *primitive_name(Primitive primitive);
 // Whether it is MATMUL or CONV, or an integer or narrow form of one.
 bool has_epilogue(Primitive primitive);
 
-// The optional operands of MATMUL and CONV, which always have EPILOGUE_END inputs. Each sum v
-// becomes
+// The optional operands of MATMUL and CONV, which have EPILOGUE_END inputs. Each sum v becomes
 //     activation(clamp(v * scale + bias + residual)) * gate + skip.
 // Scale, bias and slope have shape [n], the output's last axis; the others have the output's shape.
 typedef enum EpilogueInput {
