@@ -124,15 +124,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+CUresult cuCtxPushCurrent(CUcontext context) {
     ENTER(0);
-    TRY(check_device(device));
-    *flags = 0;
-    *active = contexts[device].retains > 0;
-    return CUDA_SUCCESS;
-}
-
-static CUresult push(CUcontext context) {
     if (context < contexts || context >= contexts + visible_devices) {
         return report(CUDA_ERROR_INVALID_CONTEXT, "%p is not a context", (void *)context);
     }
@@ -141,11 +134,6 @@ static CUresult push(CUcontext context) {
     }
     stack[depth++] = context;
     return CUDA_SUCCESS;
-}
-
-CUresult cuCtxPushCurrent(CUcontext context) {
-    ENTER(0);
-    return push(context);
 }
 
 CUresult cuCtxPopCurrent(CUcontext *context) {
@@ -160,21 +148,9 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) {
-    ENTER(0);
-    depth -= depth > 0;
-    return context != NULL ? push(context) : CUDA_SUCCESS;
-}
-
 CUresult cuCtxGetCurrent(CUcontext *context) {
     ENTER(0);
     *context = active_context();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetDevice(CUdevice *device) {
-    ENTER(IN_CONTEXT);
-    *device = (CUdevice)(active_context() - contexts);
     return CUDA_SUCCESS;
 }
 

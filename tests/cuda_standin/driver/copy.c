@@ -6,7 +6,7 @@
 enum { DESCRIPTION_SIZE = 200 };
 
 // Where a function's name says that a pointer points.
-typedef enum Side { HOST, DEVICE, EITHER } Side;
+typedef enum Side { HOST, DEVICE } Side;
 typedef enum Timing { ASYNCHRONOUS, SYNCHRONOUS } Timing;
 
 static Place place_of(uint64_t address) {
@@ -101,11 +101,6 @@ static CUresult copy_bytes(uint64_t target, Side target_side, uint64_t source, S
     return submit_copy(copy, stream, timing);
 }
 
-CUresult cuMemcpy(CUdeviceptr target, CUdeviceptr source, size_t size) {
-    ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
-    return copy_bytes(target, EITHER, source, EITHER, size, NULL, SYNCHRONOUS);
-}
-
 CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t size) {
     ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
     return copy_bytes(target, DEVICE, (uint64_t)source, HOST, size, NULL, SYNCHRONOUS);
@@ -119,11 +114,6 @@ CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t size) {
 CUresult cuMemcpyDtoD(CUdeviceptr target, CUdeviceptr source, size_t size) {
     ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
     return copy_bytes(target, DEVICE, source, DEVICE, size, NULL, SYNCHRONOUS);
-}
-
-CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream) {
-    ENTER(IN_CONTEXT);
-    return copy_bytes(target, EITHER, source, EITHER, size, stream, ASYNCHRONOUS);
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t size, CUstream stream) {
@@ -159,27 +149,12 @@ static CUresult fill(uint64_t target, uint32_t value, uint32_t width, size_t cou
     return stream_submit(stream, (Work){.kind = WORK_COPY, .copy = copy});
 }
 
-CUresult cuMemsetD8(CUdeviceptr target, unsigned char value, size_t count) {
-    ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
-    return fill(target, value, sizeof(value), count, NULL);
-}
-
-CUresult cuMemsetD16(CUdeviceptr target, unsigned short value, size_t count) {
-    ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
-    return fill(target, value, sizeof(value), count, NULL);
-}
-
 CUresult cuMemsetD32(CUdeviceptr target, unsigned value, size_t count) {
     ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
     return fill(target, value, sizeof(value), count, NULL);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t count, CUstream stream) {
-    ENTER(IN_CONTEXT);
-    return fill(target, value, sizeof(value), count, stream);
-}
-
-CUresult cuMemsetD16Async(CUdeviceptr target, unsigned short value, size_t count, CUstream stream) {
     ENTER(IN_CONTEXT);
     return fill(target, value, sizeof(value), count, stream);
 }

@@ -87,10 +87,16 @@ CUresult cuEventSynchronize(CUevent event) {
     return event->object.context->fault;
 }
 
+// Unfinished work is "not ready" once, and runs when asked about again.
 CUresult cuEventQuery(CUevent event) {
     ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
     TRY(check_for_host(event));
-    return poll_mark(event->mark, &event->polled);
+    event->polled = !mark_is_passed(event->mark) && !event->polled;
+    if (event->polled) {
+        return CUDA_ERROR_NOT_READY;
+    }
+    run_until(event->mark);
+    return active_context()->fault;
 }
 
 static CUresult check_timed(CUevent event) {

@@ -9,8 +9,6 @@ typedef struct Graph {
     Recording *recording;
 } Graph;
 
-static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-
 void recording_release(Recording *recording) {
     if (--recording->references > 0) {
         return;
@@ -45,14 +43,10 @@ static bool forbids_unsafe_calls(const Recording *recording) {
     if (pthread_equal(recording->thread, pthread_self())) {
         return recording->mode != CU_STREAM_CAPTURE_MODE_RELAXED;
     }
-    return recording->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
-           thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+    return recording->mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
 }
 
 CUresult capture_forbid_unsafe_call(void) {
-    if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) {
-        return CUDA_SUCCESS;
-    }
     for (Object *object = newest[KIND_STREAM]; object != NULL; object = object->older) {
         Recording *recording = ((CUstream)object)->recording;
         if (recording != NULL && forbids_unsafe_calls(recording)) {
@@ -186,25 +180,6 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     return result;
 }
 
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
-    ENTER(IN_CONTEXT);
-    TRY(stream_resolve(stream, &stream));
-    *status = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (stream->recording != NULL) {
-        *status = stream->recording->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                                 : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    }
-    return CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
-    ENTER(NEVER_FAILS);
-    CUstreamCaptureMode previous = thread_mode;
-    thread_mode = *mode;
-    *mode = previous;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
                                      unsigned long long flags) {
     ENTER(IN_CONTEXT);
@@ -214,12 +189,6 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
     }
     *executable = create_graph(KIND_GRAPH_EXEC, ((Graph *)graph)->recording);
     return CUDA_SUCCESS;
-}
-
-CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
-    ENTER(IN_CONTEXT);
-    TRY(object_check_here(executable, KIND_GRAPH_EXEC));
-    return stream_resolve(stream, &stream);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {

@@ -239,75 +239,21 @@ CUresult cuMemGetInfo(size_t *available, size_t *total) {
     return CUDA_SUCCESS;
 }
 
-static Allocation *find_either(uint64_t address) {
-    return memory_find(memory_is_device_address(address) ? KIND_MEMORY : KIND_PINNED, address, 1);
-}
-
-CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *size, CUdeviceptr pointer) {
-    ENTER(IN_CONTEXT);
-    const Allocation *allocation = find_either(pointer);
-    if (allocation == NULL) {
-        return CUDA_ERROR_NOT_FOUND;
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr pointer) {
+    ENTER(0);
+    bool on_device = memory_is_device_address(pointer);
+    const Allocation *found = memory_find(on_device ? KIND_MEMORY : KIND_PINNED, pointer, 1);
+    if (found == NULL) {
+        return CUDA_ERROR_INVALID_VALUE;
     }
-    if (start != NULL) {
-        *start = allocation->start;
-    }
-    if (size != NULL) {
-        *size = allocation->size;
-    }
-    return CUDA_SUCCESS;
-}
-
-// An address that the driver does not know has empty attributes.
-static CUresult get_attribute(void *data, CUpointer_attribute attribute, uint64_t address) {
-    const Allocation *found = find_either(address);
-    Allocation allocation = found != NULL ? *found : (Allocation){0};
-    bool pinned = allocation.object.kind == KIND_PINNED;
-    CUmemorytype type = pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT:
-        *(CUcontext *)data = allocation.object.context;
-        break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        *(unsigned *)data = found != NULL ? type : 0;
-        break;
+        *(unsigned *)data = on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+        return CUDA_SUCCESS;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        *(int *)data = found != NULL ? (int)(found->object.context - contexts) : CU_DEVICE_INVALID;
-        break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-        *(uint64_t *)data = found != NULL ? address : 0;
-        break;
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-        *(uint64_t *)data = pinned ? address : 0;
-        break;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-        *(unsigned *)data = 0;
-        break;
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-        *(uint64_t *)data = allocation.start;
-        break;
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        *(size_t *)data = allocation.size;
-        break;
+        *(int *)data = (int)(found->object.context - contexts);
+        return CUDA_SUCCESS;
     default:
         return report(CUDA_ERROR_INVALID_VALUE, "the stand-in has no attribute %d", attribute);
     }
-    return CUDA_SUCCESS;
-}
-
-CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr pointer) {
-    ENTER(0);
-    if (find_either(pointer) == NULL) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    return get_attribute(data, attribute, pointer);
-}
-
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data,
-                                CUdeviceptr pointer) {
-    ENTER(0);
-    for (unsigned i = 0; i < count; i++) {
-        TRY(get_attribute(data[i], attributes[i], pointer));
-    }
-    return CUDA_SUCCESS;
 }

@@ -137,11 +137,6 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned option
     return result;
 }
 
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
-    ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
-    return load_module(module, image);
-}
-
 CUresult cuModuleUnload(CUmodule module) {
     ENTER(IN_CONTEXT | NOT_IN_CAPTURE | NEVER_FAILS);
     TRY(object_check_here(module, KIND_MODULE));
@@ -221,18 +216,5 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
                       function->name, value, room);
     }
     function->max_dynamic_shared_size = (uint32_t)value;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
-    ENTER(IN_CONTEXT);
-    TRY(function_check(function));
-    if (index >= function->parameter_count) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    *offset = function->parameters[index].offset;
-    if (size != NULL) {
-        *size = function->parameters[index].size;
-    }
     return CUDA_SUCCESS;
 }

@@ -78,7 +78,6 @@ struct CUstream_st {
     unsigned flags;
     bool is_legacy;
     bool is_default;
-    bool polled;
     uint64_t last_use;
     Recording *recording; // While it is capturing,
     Queue *captured;      // and where its work goes then.
@@ -114,8 +113,6 @@ CUresult stream_submit(CUstream stream, Work work);
 CUresult stream_finish(CUstream stream);
 CUresult streams_finish(CUcontext context);
 void streams_abandon(CUcontext context);
-// Answers a query. Unfinished work is "not ready" once, and runs when asked about again.
-CUresult poll_mark(Mark mark, bool *polled);
 
 // graph.c
 

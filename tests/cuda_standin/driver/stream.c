@@ -142,32 +142,13 @@ void streams_abandon(CUcontext context) {
     }
 }
 
-CUresult poll_mark(Mark mark, bool *polled) {
-    *polled = !mark_is_passed(mark) && !*polled;
-    if (*polled) {
-        return CUDA_ERROR_NOT_READY;
-    }
-    run_until(mark);
-    return active_context()->fault;
-}
-
-static CUresult create_checked(CUstream *stream, unsigned flags) {
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+    ENTER(IN_CONTEXT);
     if (flags & ~(unsigned)CU_STREAM_NON_BLOCKING) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     *stream = create_stream(flags);
     return CUDA_SUCCESS;
-}
-
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-    ENTER(IN_CONTEXT);
-    return create_checked(stream, flags);
-}
-
-CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
-    ENTER(IN_CONTEXT);
-    (void)priority;
-    return create_checked(stream, flags);
 }
 
 // Its work still runs, when something needs it.
@@ -189,11 +170,4 @@ CUresult cuStreamSynchronize(CUstream stream) {
     ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
     TRY(stream_resolve(stream, &stream));
     return stream_finish(stream);
-}
-
-CUresult cuStreamQuery(CUstream stream) {
-    ENTER(IN_CONTEXT | NOT_IN_CAPTURE);
-    TRY(stream_resolve(stream, &stream));
-    TRY(prepare_to_wait(stream));
-    return poll_mark(queue_end(&stream->queue), &stream->polled);
 }
