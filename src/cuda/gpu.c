@@ -144,9 +144,11 @@ void gpu_destroy(const Gpu *gpu, void (*destroy)(void *object), void *object) {
     if (!object || !driver_is_ours()) {
         return;
     }
-    // During a run the context is current already, so a failure to enter it need not leak.
+    // No caller could do anything about a failure, so a passing one gets a second try. During a run
+    // the context is current already, so even a lasting one need not leak.
     Error ignored;
     bool entered = gpu_enter(gpu, &ignored);
+    entered = entered || gpu_enter(gpu, &ignored);
     destroy(object);
     if (entered) {
         gpu_leave();

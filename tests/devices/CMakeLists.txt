@@ -25,6 +25,17 @@ foreach(source ${tests})
     add_test(NAME ${name} COMMAND ${on_standin} $<TARGET_FILE:${name}>)
 endforeach()
 
+if(TARGET stress_system)
+    add_executable(test_cuda_failures ../stress/test_cuda_failures.c)
+    target_include_directories(test_cuda_failures PRIVATE ..)
+    target_link_libraries(test_cuda_failures PRIVATE stress_system cuda_standin)
+    set(cases control data_sizes objects cache)
+    list(TRANSFORM cases PREPEND ${PROJECT_BINARY_DIR}/tests/stress/cases/)
+    add_test(NAME test_cuda_failures
+             COMMAND ${on_standin} TALLOW_TRIALS=20 $<TARGET_FILE:test_cuda_failures> ${cases})
+    set_tests_properties(test_cuda_failures PROPERTIES FIXTURES_REQUIRED stress_cases)
+endif()
+
 if(TALLOW_PYTHON AND TALLOW_COMMAND)
     find_package(Python REQUIRED COMPONENTS Interpreter)
     string(JOIN : modules ${PROJECT_BINARY_DIR}/python ${PROJECT_SOURCE_DIR}/tests/python

@@ -2,15 +2,14 @@
 
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
-set(STRESS_CASES ${CMAKE_CURRENT_BINARY_DIR}/cases)
 set(cases convolution attention fast quantized control data_sizes objects cache custom)
-list(TRANSFORM cases PREPEND ${STRESS_CASES}/)
+list(TRANSFORM cases PREPEND ${CMAKE_CURRENT_BINARY_DIR}/cases/)
 add_test(NAME stress_cases
          COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/python
                  ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/cases.py ${cases})
 set_tests_properties(stress_cases PROPERTIES FIXTURES_SETUP stress_cases)
 
-add_library(stress_support STATIC case.c crowd.c suite.c tours.c)
+add_library(stress_support STATIC case.c crowd.c suite.c sweep.c tours.c)
 target_include_directories(stress_support PUBLIC .)
 target_link_libraries(stress_support PUBLIC test_support)
 

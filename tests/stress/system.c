@@ -13,7 +13,7 @@
 
 static struct {
     atomic_bool is_on;
-    Resource resource;
+    unsigned resources;
     int64_t countdown;
     bool lasts;
     _Atomic(int64_t) requests;
@@ -26,8 +26,8 @@ static _Atomic(int64_t) mappings;
 static atomic_bool is_hurried;
 static _Atomic(time_t) skipped_seconds;
 
-void system_refuse(Resource resource, int64_t countdown, bool lasts) {
-    refusal.resource = resource;
+void system_refuse(unsigned resources, int64_t countdown, bool lasts) {
+    refusal.resources = resources;
     refusal.countdown = countdown;
     refusal.lasts = lasts;
     refusal.requests = 0;
@@ -51,7 +51,7 @@ void system_hurry(bool is_on) {
 }
 
 static bool refuses(Resource resource) {
-    if (!refusal.is_on || refusal.resource != resource) {
+    if (!refusal.is_on || !(refusal.resources & resource)) {
         return false;
     }
     int64_t number = ++refusal.requests;
@@ -66,7 +66,8 @@ static void count_block(void *block, int change) {
 }
 
 WRAP(int, posix_memalign, void **block, size_t alignment, size_t size) {
-    int result = refuses(RESOURCE_MEMORY) ? ENOMEM : real_posix_memalign(block, alignment, size);
+    int result =
+        refuses(RESOURCE_OWN_MEMORY) ? ENOMEM : real_posix_memalign(block, alignment, size);
     if (result == 0) {
         count_block(*block, 1);
     }
@@ -81,7 +82,7 @@ WRAP(void, free, void *block) {
 }
 
 WRAP(void *, mmap, void *place, size_t size, int access, int flags, int file, off_t offset) {
-    if (refuses(RESOURCE_MEMORY)) {
+    if (refuses(RESOURCE_OWN_MEMORY)) {
         errno = ENOMEM;
         return MAP_FAILED;
     }
@@ -114,7 +115,7 @@ WRAP(int, clock_gettime, clockid_t clock, struct timespec *now) {
 void *system_malloc(size_t size) __asm__("__libc_malloc");
 
 __attribute__((visibility("default"))) void *malloc(size_t size) {
-    if (refuses(RESOURCE_MEMORY)) {
+    if (refuses(RESOURCE_OTHER_MEMORY)) {
         errno = ENOMEM;
         return NULL;
     }

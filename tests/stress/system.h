@@ -11,12 +11,14 @@
     Result wrapped_##name(__VA_ARGS__)
 
 typedef enum Resource {
-    RESOURCE_MEMORY, // blocks and mappings; without a sanitizer, other libraries' blocks too
-    RESOURCE_THREAD,
+    RESOURCE_OWN_MEMORY = 1,   // the library's blocks and mappings
+    RESOURCE_OTHER_MEMORY = 2, // what other libraries allocate for it; not under a sanitizer
+    RESOURCE_THREAD = 4,
 } Resource;
 
-// Makes that request from now fail, counting from 1; with `lasts`, all later ones too.
-void system_refuse(Resource resource, int64_t countdown, bool lasts);
+// Makes that request from now for any of the resources fail, counting from 1; with `lasts`, all
+// later ones too.
+void system_refuse(unsigned resources, int64_t countdown, bool lasts);
 
 // Ends that, and returns how many requests there have been.
 int64_t system_stop_refusing(void);

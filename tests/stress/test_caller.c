@@ -119,14 +119,13 @@ static int64_t check_and_reset_mode(void) {
 }
 
 static void test_the_callers_mode_is_kept_and_changes_nothing(void **state) {
-    Route *const routes[] = {route_running, route_reports, route_comparing, route_odds_and_ends};
     const Hazard hazard = {.begin = set_mode, .end = check_and_reset_mode};
-    for (int i = 0; i < COUNT_OF(routes); i++) {
+    for (int i = 0; i < ROUTE_COUNT; i++) {
         Tour usual = {*state, .countdown = INT64_MAX};
-        routes[i](&usual);
+        ROUTES[i](&usual);
         for (chosen = MODES; chosen < MODES + COUNT_OF(MODES); chosen++) {
             Tour unusual = {*state, &hazard, .countdown = INT64_MAX};
-            routes[i](&unusual);
+            ROUTES[i](&unusual);
             assert_int_equal(unusual.digest, usual.digest);
         }
     }

@@ -2,24 +2,12 @@
 #include <stdio.h>
 
 #include "base/pool.h"
-#include "system.h"
 #include "tours.h"
 
-static Holdings before;
-
-static void check_holdings(void) {
-    Holdings now = system_holdings();
-    assert_int_equal(now.blocks, before.blocks);
-    assert_int_equal(now.mappings, before.mappings);
-    assert_int_equal(now.first_free_descriptor, before.first_free_descriptor);
-}
-
 static void sweep_every_route(const Case *of, const Hazard *hazard) {
-    Route *const routes[] = {route_running, route_reports, route_comparing, route_odds_and_ends};
-    before = system_holdings();
     int64_t chances = 0;
-    for (int i = 0; i < COUNT_OF(routes); i++) {
-        chances += sweep(routes[i], of, hazard, check_holdings);
+    for (int i = 0; i < ROUTE_COUNT; i++) {
+        chances += sweep(ROUTES[i], of, hazard);
     }
     print_message("%lld chances\n", (long long)chances);
     assert_true(chances > 0);
@@ -28,11 +16,11 @@ static void sweep_every_route(const Case *of, const Hazard *hazard) {
 // ---- Memory ----
 
 static void refuse_one_block(int64_t countdown) {
-    system_refuse(RESOURCE_MEMORY, countdown, false);
+    system_refuse(RESOURCE_OWN_MEMORY | RESOURCE_OTHER_MEMORY, countdown, false);
 }
 
 static void refuse_later_blocks(int64_t countdown) {
-    system_refuse(RESOURCE_MEMORY, countdown, true);
+    system_refuse(RESOURCE_OWN_MEMORY | RESOURCE_OTHER_MEMORY, countdown, true);
 }
 
 static void test_any_allocation_may_fail(void **state) {
@@ -92,44 +80,20 @@ static bool fits(const Case *of, size_t budget) {
 
 static void test_any_budget_gives_right_results_or_says_that_it_is_too_small(void **state) {
     enum { SMALLEST = 1000, LARGEST = 1 << 30, GROWTH_DIVISOR = 8 };
-    before = system_holdings();
+    Holdings before = system_holdings();
     size_t budget = SMALLEST;
     for (; !fits(*state, budget); budget += budget / GROWTH_DIVISOR) {
         assert_true(budget < LARGEST);
-        check_holdings();
+        assert_holds_as(before);
     }
     assert_true(budget > SMALLEST);
-    check_holdings();
+    assert_holds_as(before);
 }
 
 // ---- Cancelling ----
 
-static struct {
-    int64_t countdown;
-    int64_t asked;
-} canceller;
-
-static int should_cancel(void *context) {
-    (void)context;
-    return ++canceller.asked == canceller.countdown;
-}
-
-static void start_cancelling(int64_t countdown) {
-    canceller.countdown = countdown;
-    canceller.asked = 0;
-    system_hurry(true);
-    tallow_set_cancel_check(should_cancel, NULL);
-}
-
-static int64_t stop_cancelling(void) {
-    tallow_set_cancel_check(NULL, NULL);
-    system_hurry(false);
-    return canceller.asked;
-}
-
 static void test_a_call_may_be_cancelled_at_any_chance(void **state) {
-    sweep_every_route(
-        *state, &(Hazard){start_cancelling, stop_cancelling, TALLOW_ERROR_CANCELLED, "cancelled"});
+    sweep_every_route(*state, &CANCELLING);
 }
 
 // ---- Threads ----

@@ -1,7 +1,5 @@
 #include "tours.h"
 
-#include <stdlib.h>
-
 #include "base/dlpack.h"
 
 static void begin(const Tour *tour) {
@@ -111,7 +109,7 @@ static void infer_shapes(Tour *tour) {
     tallow_report_release(report);
 }
 
-void route_reports(Tour *tour) {
+static void route_reports(Tour *tour) {
     infer_shapes(tour);
     Client client = client_start(tour->of, case_open(tour->of));
     const CaseRun *first = &tour->of->runs[0];
@@ -128,7 +126,7 @@ void route_reports(Tour *tour) {
     tallow_session_release(client.session);
 }
 
-void route_comparing(Tour *tour) {
+static void route_comparing(Tour *tour) {
     const Case *of = tour->of;
     if (of->has_state) {
         return;
@@ -206,7 +204,7 @@ static void make_objects(Tour *tour) {
     }
 }
 
-void route_odds_and_ends(Tour *tour) {
+static void route_odds_and_ends(Tour *tour) {
     make_options(tour);
     make_objects(tour);
     const Case *of = tour->of;
@@ -219,24 +217,5 @@ void route_odds_and_ends(Tour *tour) {
     }
 }
 
-// ---- Sweeps ----
-
-static int64_t stride_for(int64_t chances) {
-    enum { DECIMAL = 10 };
-    const char *trials = getenv("TALLOW_TRIALS");
-    return trials ? 1 + chances / max_i64(strtoll(trials, NULL, DECIMAL), 1) : 1;
-}
-
-int64_t sweep(Route *route, const Case *of, const Hazard *hazard, void (*check)(void)) {
-    Tour safe = {of, hazard, .countdown = INT64_MAX};
-    route(&safe);
-    int64_t chances = INT64_MAX - safe.countdown;
-    int64_t stride = stride_for(chances);
-    for (int64_t number = 1; number <= chances; number += stride) {
-        Tour tour = {of, hazard, .countdown = number};
-        route(&tour);
-        assert_int_equal(tour.digest, safe.digest);
-        check();
-    }
-    return chances;
-}
+Route *const ROUTES[ROUTE_COUNT] = {route_running, route_reports, route_comparing,
+                                    route_odds_and_ends};

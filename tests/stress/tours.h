@@ -3,6 +3,7 @@
 #pragma once
 
 #include "suite.h"
+#include "system.h"
 
 // Something that can go wrong at certain points, its chances.
 typedef struct Hazard {
@@ -13,6 +14,9 @@ typedef struct Hazard {
     tallow_status status; // of a call that it makes fail
     const char *cause;    // a part of that call's message
 } Hazard;
+
+// Its chances are the moments at which a thread's cancel check can be asked.
+extern const Hazard CANCELLING;
 
 typedef struct Tour {
     const Case *of;
@@ -25,14 +29,14 @@ typedef void Route(Tour *tour);
 
 // Opens a session and makes the runs. With a state, it also copies, gets, sets and truncates it.
 Route route_running;
-// The model's shapes and summary, and a profile.
-Route route_reports;
-// A comparison with a session that is not optimized.
-Route route_comparing;
-// tallow_run(), options, and tensors of every kind.
-Route route_odds_and_ends;
+
+// That, and those through shapes and profiles, comparing, and tensors of every kind.
+enum { ROUTE_COUNT = 4 };
+extern Route *const ROUTES[ROUTE_COUNT];
 
 // Takes the route with the hazard striking at its first chance, then at its second, and so on to
-// its last. `check` is called after each. If the variable TALLOW_TRIALS is set, it takes about that
-// many turns, evenly spread. Returns the number of chances.
-int64_t sweep(Route *route, const Case *of, const Hazard *hazard, void (*check)(void));
+// its last, and checks that nothing leaks. If the variable TALLOW_TRIALS is set, it takes about
+// that many turns, evenly spread. Returns the number of chances.
+int64_t sweep(Route *route, const Case *of, const Hazard *hazard);
+
+void assert_holds_as(Holdings before);
