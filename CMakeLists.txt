@@ -68,7 +68,6 @@ if(TALLOW_TESTS)
     if(TALLOW_PYTHON)
         add_subdirectory(tests/stress)
     endif()
-
     add_subdirectory(tests/devices)
 endif()
 

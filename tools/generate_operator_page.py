@@ -34,10 +34,8 @@ version's meaning. A model that needs anything else gets an error that names the
 - A float that a 4-bit or 2-bit integer type cannot hold is cast to zero, as `ml_dtypes` does it.
 - DequantizePacked lacks the IQ1, IQ2 and IQ3 formats. It runs on the host, as does a BitCast to or
   from a float or bool.
-- Large quantized weights stay narrow in memory and are widened in each run, so a quantized model
-  is smaller than its float32 form but not faster.
-- DynamicQuantizeLSTM and MatMulNBits compute in float32. ONNX Runtime also rounds the activations
-  of the first to 8 bits, and those of the second at `accuracy_level` 4.
+- DynamicQuantizeLSTM computes in float32, where ONNX Runtime also rounds its activations to 8 bits.
+  [Quantized models](quantized.md) says how the other quantized operators compute.
 - Where ONNX Runtime and the standard disagree, Tallow follows the standard. For example, an LSTM's
   `clip` also bounds the cell state on its way into the last activation.
 """

@@ -26,7 +26,7 @@ typedef bool Rule(Rewriter *r, const Node *node);
 // Studies the whole old graph before a sweep. NULL means that there is nothing to do.
 typedef void *Planner(const Rewriter *r);
 
-enum { SWEEP_MAX_RULES = 5 };
+enum { SWEEP_MAX_RULES = 32 }; // as many as there can be passes
 
 typedef struct Sweep {
     Planner *planner; // may be NULL
