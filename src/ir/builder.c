@@ -167,18 +167,12 @@ bool ir_assume(Ir *ir, Sym truth) {
     if (sym_is_constant(truth, &value)) {
         return value != 0;
     }
-    if (ir->stopped || sym_depends_on_run(truth) || sym_depends_on_elements(truth)) {
+    bool is_refuted = sym_example(truth, &value) && value == 0;
+    if (ir->stopped || is_refuted || sym_depends_on_run(truth) || sym_depends_on_elements(truth)) {
         return false;
     }
-    if (!sym_example(truth, &value) || value != 0) {
-        add_assumption(ir, truth);
-        return true;
-    }
-    if (!ir->has_refuted) {
-        ir->has_refuted = true;
-        add_assumption(ir, sym_equal(truth, ir_int(ir, 0)));
-    }
-    return false;
+    add_assumption(ir, truth);
+    return true;
 }
 
 static bool find_answer(Ir *ir, Sym a, int64_t *value) {

@@ -64,7 +64,6 @@ typedef struct Ir {
     const char *fault;
     tallow_status fault_status;
     Questions questions;
-    bool has_refuted; // an assumption; see ir_assume()
     Value poison;
     struct IrScope *scope; // the builder's own tables for the graph being built
     Table programs;
@@ -109,9 +108,7 @@ bool ir_require_rank(Ir *ir, Value x, int rank, const char *role);
 bool ir_require_axis_count(Ir *ir, int count);
 
 // Adds an assumption, if `truth` depends on input sizes alone and the example run, if any, bears it
-// out. Returns whether `truth` may now be relied on. Of the first that the example refutes, the
-// opposite is assumed. Inputs that bear it out then keep to the compilation that relies on it, so
-// their results and their speed do not depend on what ran before.
+// out. Returns whether `truth` may now be relied on.
 bool ir_assume(Ir *ir, Sym truth);
 
 // The value of `a`, for what must be known to compile at all, such as an axis. If `a` is not a

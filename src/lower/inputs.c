@@ -90,15 +90,10 @@ static Sym size_of_axis(Inputs *inputs, Draft *draft, int axis) {
         return named;
     }
     int64_t earlier = 0;
-    bool differs = example && sym_example(named, &earlier) && earlier != *example;
-    if (!differs && !inputs->splits_names) {
-        return named;
+    if (inputs->splits_names || (example && sym_example(named, &earlier) && earlier != *example)) {
+        return define_symbol(ir, draft, SYMBOL_INPUT_SIZE, NULL, axis, example);
     }
-    Sym own = define_symbol(ir, draft, SYMBOL_INPUT_SIZE, NULL, axis, example);
-    if (differs) {
-        ir_assume(ir, sym_equal(named, own)); // for the builder to know that it is refuted
-    }
-    return own;
+    return named;
 }
 
 // NULL unless the input is a small integer or bool one. A symbol cannot hold every uint64,
