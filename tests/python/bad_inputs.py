@@ -8,7 +8,7 @@ from onnx import helper
 
 import tallow
 from models import model
-from oracles import assert_same, ints, one_node_model, onnx_runtime, reference
+from oracles import assert_same, ints, one_node, one_node_model, onnx_runtime, reference
 
 OPSET = 24
 BUDGET = 1 << 24
@@ -35,10 +35,6 @@ def reals(*values):
     return np.float32(values)
 
 
-def int32s(*values):
-    return np.int32(values)
-
-
 def has_crop_or_long_pad(pads):
     return pads.min() < 0 or pads.max() > 3
 
@@ -56,7 +52,7 @@ BOXES = reals([0.5, 0.5, 2, 2], [1, 0, 3, 1.5])
 CASES = {
     "Gather": Case("Gather", [MATRIX, ints(1, 2)], [1], {"axis": 1}),
     "Gather_scalar": Case("Gather", [MATRIX, np.int64(1)], [1]),
-    "Gather_int32": Case("Gather", [MATRIX, int32s(1, 2)], [1]),
+    "Gather_int32": Case("Gather", [MATRIX, np.int32([1, 2])], [1]),
     "GatherElements": Case("GatherElements", [MATRIX, ints([1, 2, 0, 1])], [1]),
     "GatherND": Case("GatherND", [MATRIX, ints([1, 2], [0, 1])], [1]),
     "ScatterElements": Case("ScatterElements", [MATRIX, ints([1, 2, 0, 1]), ramp(1, 4)], [1]),
@@ -106,7 +102,7 @@ CASES = {
         is_open=lambda region: abs(region).max() > 1,
     ),
     "ReverseSequence": Case("ReverseSequence", [ramp(3, 2), ints(2, 3)], [1]),
-    "GRU": Case("GRU", [*STEPS, int32s(3, 3)], [4], {"hidden_size": 4}, oracle=onnx_runtime),
+    "GRU": Case("GRU", [*STEPS, np.int32([3, 3])], [4], {"hidden_size": 4}, oracle=onnx_runtime),
     "RoiAlign": Case("RoiAlign", [IMAGE, BOXES, ints(0, 0)], [1, 2], {"sampling_ratio": 2}),
     "RoiAlign_adaptive": Case("RoiAlign", [IMAGE, BOXES, ints(0, 0)], [1]),
     "MaxRoiPool": Case(
@@ -176,10 +172,7 @@ def attempt(function, *arguments):
 
 def check_extremes(case, device, *, as_weights=False):
     """Each extreme input gives an error or the standard's result, and the session goes on."""
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(case.inputs)]
-    good = {name: np.array(array) for name, array in zip(names, case.inputs, strict=True) if name}
-    outputs = [f"y{index}" for index in range(case.outputs)]
-    node = helper.make_node(case.op, names, outputs, **case.attributes)
+    node, good = one_node(case.op, case.inputs, case.outputs, **case.attributes)
 
     def open_model(arrays, fed):
         proto = one_node_model(node, arrays, OPSET, fed=fed, dynamic=False)
@@ -192,7 +185,7 @@ def check_extremes(case, device, *, as_weights=False):
     proto = one_node_model(node, good, OPSET, fed=good, dynamic=False)
     session = open_model(good, good)
     usual = session.run(good)
-    for name in (names[place] for place in case.varied):
+    for name in (node.input[place] for place in case.varied):
         for extreme in extremes_of(good[name]):
             feeds = good | {name: extreme}
             if as_weights:

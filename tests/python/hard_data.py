@@ -11,6 +11,7 @@ import numpy as np
 import tallow
 from hard_layers import softmax_of
 from models import model
+from oracles import kernels
 
 FLOAT32 = np.finfo(np.float32)
 
@@ -176,21 +177,21 @@ class Judge:
             usual = np.maximum(size(self.plain - self.exact), rounding)
             return np.max(size(y - self.exact) / np.maximum(usual, np.finfo(float).tiny))
 
-    def check(self, y, kernels, what):
+    def check(self, y, names, what):
         y = as_rows(y)
         np.testing.assert_array_equal(y[self.special], self.exact[self.special], what)
         judged = self.judged
-        if "winograd" in kernels:
+        if "winograd" in names:
             # A window of zeros shares the rounding error of its tile.
             judged = judged & self.exact.any(axis=1, keepdims=True)
-        allowances = next(limits for name, limits in ALLOWANCES.items() if name in kernels)
+        allowances = next(limits for name, limits in ALLOWANCES.items() if name in names)
         for axis, allowance in zip((None, 1, 0), allowances, strict=True):
             if axis != 0 or len(y) >= FEWEST_TELLING_ROWS:
-                assert self.error(y, judged, axis) <= allowance, f"{what}, {kernels}, axis {axis}"
+                assert self.error(y, judged, axis) <= allowance, f"{what}, {names}, axis {axis}"
 
 
 def kernels_of(session, x):
-    return "\n".join(step.kernel for step in session.explain({"x": x}).steps)
+    return "\n".join(kernels(session, {"x": x}))
 
 
 def check_layer(layer, openers, kinds=(*OF_INPUTS, *OF_WEIGHTS)):
@@ -201,10 +202,10 @@ def check_layer(layer, openers, kinds=(*OF_INPUTS, *OF_WEIGHTS)):
         x, weights = draw(layer, kind)
         if kind is noise or kind in OF_WEIGHTS:
             sessions = {name: opener(layer.model(weights)) for name, opener in openers.items()}
-            kernels = {name: kernels_of(session, x) for name, session in sessions.items()}
+            ran = {name: kernels_of(session, x) for name, session in sessions.items()}
         judge = Judge(layer, x, weights)
         for name, session in sessions.items():
-            judge.check(session.run({"x": x})["y"], kernels[name], f"{kind.__name__} on {name}")
+            judge.check(session.run({"x": x})["y"], ran[name], f"{kind.__name__} on {name}")
 
 
 def check_masked_rows(queries, device, **settings):
@@ -233,7 +234,7 @@ def check_masked_rows(queries, device, **settings):
         with np.errstate(invalid="ignore"):
             shares = softmax_of(np.where(seen, q @ k, np.float32(fill)))
         session = tallow.Session(proto, device, **settings)
-        assert any("attention" in step.kernel for step in session.profile(feeds))
+        assert "attention" in " ".join(kernels(session, feeds))
         want = (np.nan_to_num(shares) if guards else shares) @ v
         tolerance = 1e-3 if settings.get("precision") == "fast" else 2e-6
         np.testing.assert_allclose(session.run(feeds)["y"], want, atol=tolerance, err_msg=steps)

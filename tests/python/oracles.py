@@ -39,6 +39,18 @@ def declare(name, array, *, dynamic):
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
 
+def one_node(op, inputs, outputs=1, **attributes):
+    """Returns a node from x0, x1... to y0, y1..., and its inputs by name. One of None is absent.
+
+    `outputs` may also list their names.
+    """
+    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
+    arrays = {name: np.asarray(array) for name, array in zip(names, inputs, strict=True) if name}
+    if isinstance(outputs, int):
+        outputs = [f"y{index}" for index in range(outputs)]
+    return helper.make_node(op, names, outputs, **attributes), arrays
+
+
 def one_node_model(node, arrays, opset, *, fed, dynamic):
     """The arrays named in `fed` are inputs and the others weights. The first may be dynamic."""
     graph = helper.make_graph(
@@ -54,15 +66,21 @@ def one_node_model(node, arrays, opset, *, fed, dynamic):
     return helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION)
 
 
-def assert_inferred(model, first, outputs):
-    """Each size that is inferred from the first input's sizes alone must be the real one."""
-    sizes = {f"x0_size{axis}": size for axis, size in enumerate(first.shape)}
-    shapes = tallow.infer_shapes(model).shapes
-    for name, output in outputs.items():
-        for inferred, real in zip(shapes.get(name, output.shape), output.shape, strict=True):
+def assert_inferred(report, feeds, values):
+    """Each size that is inferred from the inputs' sizes alone must be the real one."""
+    sizes = {"min": min, "max": max}
+    for name, feed in feeds.items():
+        sizes |= {
+            f"{name}_size{axis}": size for axis, size in enumerate(getattr(feed, "shape", ()))
+        }
+    for name, value in values.items():
+        if isinstance(value, list) or name not in report.shapes:
+            continue
+        assert report.dtypes[name] == value.dtype
+        for inferred, real in zip(report.shapes[name], value.shape, strict=True):
             expression = compile(str(inferred), name, "eval")
-            if set(expression.co_names) <= {*sizes, "min", "max"}:
-                assert eval(expression, {}, sizes) == real, inferred
+            if inferred != "..." and set(expression.co_names) <= set(sizes):
+                assert eval(expression, sizes) == real, f"{name}: {inferred}"
 
 
 def check(op, *inputs, outputs=1, opset=DEFAULT_OPSET, oracle=onnx_runtime, **attributes):
@@ -71,9 +89,7 @@ def check(op, *inputs, outputs=1, opset=DEFAULT_OPSET, oracle=onnx_runtime, **at
     An input of None is absent. `oracle` is a function like those above, or the right outputs.
     With a `domain` among the attributes, `opset` is that domain's.
     """
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
-    arrays = {name: np.asarray(array) for name, array in zip(names, inputs, strict=True) if name}
-    node = helper.make_node(op, names, [f"y{index}" for index in range(outputs)], **attributes)
+    node, arrays = one_node(op, inputs, outputs, **attributes)
     wanted = oracle
     if callable(oracle):
         wanted = oracle(one_node_model(node, arrays, opset, fed=arrays, dynamic=False), arrays)
@@ -85,7 +101,11 @@ def check(op, *inputs, outputs=1, opset=DEFAULT_OPSET, oracle=onnx_runtime, **at
             results = tallow.run(model, {name: arrays[name] for name in fed})
             for got, want in zip(results.values(), wanted, strict=True):
                 assert_same(got, want)
-            assert_inferred(model, arrays["x0"], results)
+            assert_inferred(tallow.infer_shapes(model), arrays, results)
+
+
+def kernels(session, feeds):
+    return [step.kernel for step in session.profile(feeds)]
 
 
 def floats(rng, *shape, dtype=np.float32):
@@ -94,6 +114,10 @@ def floats(rng, *shape, dtype=np.float32):
 
 def ints(*values):
     return np.array(values, np.int64)
+
+
+def strings(*values):
+    return np.array(values, object)
 
 
 def codes(rng, dtype, *shape):

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 import tallow
 from models import identity, parse
-from oracles import one_node_model
+from oracles import one_node, one_node_model
 
 OPSET = 28
 FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
@@ -29,8 +29,7 @@ def every_value(name):
 
 def run(op, *inputs, **attributes):
     """The operator's result, which must not depend on whether its inputs are constants."""
-    arrays = {f"x{index}": array for index, array in enumerate(inputs)}
-    node = helper.make_node(op, list(arrays), ["y"], **attributes)
+    node, arrays = one_node(op, inputs, ["y"], **attributes)
     fed, folded = (
         tallow.run(
             one_node_model(node, arrays, OPSET, fed=feeds, dynamic=False).SerializeToString(), feeds

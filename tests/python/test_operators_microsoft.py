@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx import helper
 
 import tallow
-from oracles import check, floats, ints, one_node_model, onnx_runtime
+from oracles import check, floats, ints, one_node, one_node_model, onnx_runtime
 
 DOMAIN = "com.microsoft"
 BATCH, LENGTH, HEADS, SIZE = 2, 3, 4, 16
@@ -17,19 +16,13 @@ def compare(op, *inputs, **settings):
 
 
 def model_of(op, *inputs, outputs=("y",), **attributes):
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
-    feeds = {name: array for name, array in zip(names, inputs, strict=True) if name}
-    node = helper.make_node(op, names, outputs, domain=DOMAIN, **attributes)
+    node, feeds = one_node(op, inputs, outputs, domain=DOMAIN, **attributes)
     return one_node_model(node, feeds, 1, fed=feeds, dynamic=False), feeds
 
 
 def run(op, *inputs, **settings):
     model, feeds = model_of(op, *inputs, **settings)
     return list(tallow.run(model.SerializeToString(), feeds).values())
-
-
-def int32s(values):
-    return np.array(values, np.int32)
 
 
 def test_activations(rng):
@@ -77,7 +70,7 @@ def test_embed_norm(rng, complete):
     gamma, beta = floats(rng, 2, 8)
     inputs = [ids, None, words, places, None, gamma, beta]
     if complete:
-        mask = int32s([[1, 1, 1], [1, 0, 0]])
+        mask = np.int32([[1, 1, 1], [1, 0, 0]])
         inputs = [ids, segment_ids, words, places, segments, gamma, beta, mask, positions]
     compare("EmbedLayerNormalization", *inputs, outputs=3)
 
@@ -123,7 +116,7 @@ def test_fused_matmul(rng, flag, also):
 
 def masks(keys):
     square = np.tril(np.ones((BATCH, LENGTH, keys), np.int32), 1)
-    return [None, int32s([keys, 2]), square[0, :BATCH], square]
+    return [None, np.int32([keys, 2]), square[0, :BATCH], square]
 
 
 @pytest.mark.parametrize("unidirectional", [0, 1])
@@ -140,7 +133,7 @@ def test_attention_options(rng):
     inputs = [floats(rng, BATCH, LENGTH, 5), floats(rng, 5, 24), floats(rng, 24)]
     bias = floats(rng, 1, 2, LENGTH, LENGTH)
     compare("Attention", *inputs, None, None, bias, num_heads=2, qkv_hidden_sizes=[6, 6, 12])
-    ends_and_starts = int32s([3, 2, 1, 0])
+    ends_and_starts = np.int32([3, 2, 1, 0])
     compare("Attention", *inputs, ends_and_starts, num_heads=2, scale=0.1, mask_filter_value=-2.0)
 
 
@@ -193,7 +186,7 @@ def decoder_step(rng, step, room, lengths, *, packed=False):
     parts = [floats(rng, batch, step, heads * SIZE) for heads in (HEADS, GROUPS, GROUPS)]
     parts = [np.concatenate(parts, -1), None, None] if packed else parts
     past = [None, None] if room is None else floats(rng, 2, batch, GROUPS, room, SIZE)
-    return [*parts, *past, int32s(lengths) - 1, int32s(max(lengths))]
+    return [*parts, *past, np.int32(lengths) - 1, np.array(max(lengths), np.int32)]
 
 
 STEPS = {
@@ -248,7 +241,7 @@ def test_a_padded_prompt(rng):
 @pytest.mark.parametrize("last", [-1, 6])
 def test_a_length_beyond_the_cache_is_an_error(rng, last):
     inputs = decoder_step(rng, 1, 5, [6])
-    inputs[5] = int32s([last])
+    inputs[5] = np.int32([last])
     with pytest.raises(tallow.InputError, match=r"GroupQueryAttention.*out of range"):
         run("GroupQueryAttention", *inputs, **GROUPED)
 
@@ -264,7 +257,7 @@ def test_what_is_not_implemented_is_refused(rng):
     for op, inputs, settings in [
         ("GroupQueryAttention", step, {**GROUPED, "sliding_window_cache": 1}),
         ("GroupQueryAttention", step, {**GROUPED, "k_quant_type": "PER_TENSOR"}),
-        ("GroupQueryAttention", [*step, *[None] * 9, int32s([1])], GROUPED),
+        ("GroupQueryAttention", [*step, *[None] * 9, np.int32([1])], GROUPED),
         ("GroupQueryAttention", step, {**GROUPED, "outputs": ("y", "k", "v", "qk")}),
         ("Attention", projected, {"num_heads": 2, "do_rotary": 1}),
         ("Attention", projected, {"num_heads": 2, "past_present_share_buffer": 1}),

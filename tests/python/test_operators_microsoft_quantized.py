@@ -11,7 +11,7 @@ from onnx import helper
 
 import oracles
 import tallow
-from oracles import codes, floats, ints, one_node_model, onnx_runtime, scales
+from oracles import codes, floats, ints, one_node, one_node_model, onnx_runtime, scales
 
 BYTES = [np.uint8, np.int8]
 check = functools.partial(oracles.check, domain="com.microsoft", opset=1)
@@ -26,9 +26,7 @@ def weights(rng, dtype, *shape):
 
 
 def outputs_of_both(op, inputs, **attributes):
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
-    arrays = {name: np.asarray(array) for name, array in zip(names, inputs, strict=True) if name}
-    node = helper.make_node(op, names, ["y"], domain="com.microsoft", **attributes)
+    node, arrays = one_node(op, inputs, ["y"], domain="com.microsoft", **attributes)
     proto = one_node_model(node, arrays, 1, fed=["x0"], dynamic=True)
     feeds = {"x0": arrays["x0"]}
     return tallow.run(proto.SerializeToString(), feeds)["y"], onnx_runtime(proto, feeds)[0]

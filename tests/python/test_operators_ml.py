@@ -7,7 +7,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import tallow
-from oracles import check, floats, ints, one_node_model, reference
+from oracles import check, floats, ints, one_node_model, reference, strings
 
 DOMAIN = "ai.onnx.ml"
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
@@ -21,10 +21,6 @@ compare = functools.partial(check, domain=DOMAIN, opset=3)
 def model_of(op, x, *, opset=3, outputs=("y",), **attributes):
     node = helper.make_node(op, ["x0"], outputs, domain=DOMAIN, **attributes)
     return one_node_model(node, {"x0": x}, opset, fed=["x0"], dynamic=True).SerializeToString()
-
-
-def strings(*values):
-    return np.array(values, object)
 
 
 def tensor(values, dtype):

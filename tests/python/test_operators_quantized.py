@@ -10,7 +10,7 @@ from onnx import helper
 
 import tallow
 from models import model
-from oracles import check, codes, floats, one_node_model, reference, scales
+from oracles import check, codes, floats, one_node, one_node_model, reference, scales
 
 NEWEST = 29
 BYTES = [np.uint8, np.int8]
@@ -30,8 +30,7 @@ GRANULARITIES = [
 
 
 def diagnose(op, *inputs, **attributes):
-    arrays = {f"x{index}": np.asarray(array) for index, array in enumerate(inputs)}
-    node = helper.make_node(op, list(arrays), ["y"], **attributes)
+    node, arrays = one_node(op, inputs, ["y"], **attributes)
     proto = one_node_model(node, arrays, NEWEST, fed=["x0"], dynamic=False)
     [found] = tallow.infer_shapes(proto.SerializeToString()).diagnostics
     return found.message

@@ -5,22 +5,15 @@ import pytest
 
 import tallow
 from models import model
+from oracles import floats, kernels
 
 PRODUCT = "(float[N, K] x) => (float[N, M] y) { y = MatMul(x, w) }"
 # TF32 errs by 3e-4 on noise, and bfloat16 by 2.4e-3.
 TF32_ERROR = 3e-4
 
 
-def noise(rng, *shape):
-    return rng.standard_normal(shape, np.float32)
-
-
 def error(got, want):
     return np.linalg.norm(got.astype(float) - want) / np.linalg.norm(want.astype(float))
-
-
-def kernels(session, feeds):
-    return [step.kernel for step in session.explain(feeds).steps]
 
 
 @pytest.fixture(params=["auto", "avx2"])
@@ -31,36 +24,36 @@ def open_fast(request, rng):
         return tallow.Session(proto, "cpu", threads, "fast", isa=request.param)
 
     try:
-        probe = open_model(model(PRODUCT, weights={"w": noise(rng, 64, 64)}))
+        probe = open_model(model(PRODUCT, weights={"w": floats(rng, 64, 64)}))
     except tallow.DeviceError:
         pytest.skip("this processor lacks the instruction set")
-    if kernels(probe, {"x": noise(rng, 1, 64)}) != ["16-bit gemm"]:
+    if kernels(probe, {"x": floats(rng, 1, 64)}) != ["16-bit gemm"]:
         pytest.skip("this instruction set stays in float32")
     return open_model
 
 
 @pytest.mark.parametrize("depth", [64, 768, 5000])
 def test_a_product_is_as_accurate_as_tf32(open_fast, rng, depth):
-    x, w = noise(rng, 40, depth), noise(rng, depth, 96)
+    x, w = floats(rng, 40, depth), floats(rng, depth, 96)
     y = open_fast(model(PRODUCT, weights={"w": w})).run({"x": x})["y"]
     assert TF32_ERROR / 10 < error(y, x.astype(float) @ w) < TF32_ERROR
 
 
 def test_the_default_stays_float32(rng):
-    x, w = noise(rng, 40, 256), noise(rng, 256, 96)
+    x, w = floats(rng, 40, 256), floats(rng, 256, 96)
     y = tallow.run(model(PRODUCT, weights={"w": w}), {"x": x}, "cpu")["y"]
     assert error(y, x.astype(float) @ w) < 2e-6
 
 
 def test_weights_are_held_once_in_16_bits(open_fast, rng):
-    w = noise(rng, 512, 512)
-    plan = open_fast(model(PRODUCT, weights={"w": w})).explain({"x": noise(rng, 1, 512)})
+    w = floats(rng, 512, 512)
+    plan = open_fast(model(PRODUCT, weights={"w": w})).explain({"x": floats(rng, 1, 512)})
     assert plan.constant_bytes < 0.52 * w.nbytes
 
 
 def test_refused_weights_are_held_once_and_exactly(open_fast, rng):
-    w = np.diag(noise(rng, 512))
-    x = noise(rng, 3, 512) * np.logspace(-8, 8, 512, dtype=np.float32)
+    w = np.diag(floats(rng, 512))
+    x = floats(rng, 3, 512) * np.logspace(-8, 8, 512, dtype=np.float32)
     session = open_fast(model(PRODUCT, weights={"w": w}))
     np.testing.assert_allclose(session.run({"x": x})["y"], x @ w, rtol=1e-6)
     assert session.explain({"x": x}).constant_bytes < 1.02 * w.nbytes
@@ -74,15 +67,15 @@ def test_a_later_variant_can_read_rounded_weights(open_fast, rng):
             then_branch = first() => (float[1, 80] p) { p = MatMul(x, w) },
             else_branch = other() => (float[N, 96, 80] q) { u = Unsqueeze(x, two) q = Mul(u, w) }>
     }"""
-    w = noise(rng, 96, 80)
+    w = floats(rng, 96, 80)
     session = open_fast(model(graph, weights={"w": w, "one": [1], "two": [2]}))
-    x = noise(rng, 2, 96)
+    x = floats(rng, 2, 96)
     assert error(session.run({"x": x[:1]})["y"], x[:1] @ w) < TF32_ERROR
     assert error(session.run({"x": x})["y"], x[..., None] * w) < TF32_ERROR
 
 
 def test_a_row_depends_on_neither_its_batch_nor_the_threads(open_fast, rng):
-    x, w = noise(rng, 300, 1000), noise(rng, 1000, 700)
+    x, w = floats(rng, 300, 1000), floats(rng, 1000, 700)
     x[1] *= 1e9
     x[2, 3] = np.nan
     proto = model(PRODUCT, weights={"w": w})
@@ -95,7 +88,7 @@ def test_raw_pixels_keep_their_edges(open_fast, rng, channels, side, stride):
     graph = f"""(float[1, {channels}, 40, 40] x) => (float[1, 64, H, W] y) {{
         y = Conv<strides = [{stride}, {stride}]>(x, w)
     }}"""
-    w = noise(rng, 64, channels, side, side)
+    w = floats(rng, 64, channels, side, side)
     proto = model(graph, weights={"w": w - w.mean(axis=(1, 2, 3), keepdims=True)})
     feeds = {"x": rng.integers(128, 256, (1, channels, 40, 40)).astype(np.float32)}
     session = open_fast(proto)
@@ -108,9 +101,9 @@ def test_a_pool_follows_a_rounded_convolution(open_fast, rng):
         c = Conv(x, w)
         y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(c)
     }"""
-    proto = model(graph, weights={"w": noise(rng, 64, 64, 3, 3)})
+    proto = model(graph, weights={"w": floats(rng, 64, 64, 3, 3)})
     session = open_fast(proto)
-    x = noise(rng, 1, 64, 34, 38)
+    x = floats(rng, 1, 64, 34, 38)
     for planted in (0, np.inf):
         x[0, 5, 6, 7] = planted
         want = tallow.run(proto, {"x": x}, "cpu", isa="reference")["y"]
@@ -124,8 +117,8 @@ def test_an_inverted_residual_block(open_fast, rng):
         y = Conv(mixed, project)
     }"""
     shapes = {"expand": (144, 32, 1, 1), "depthwise": (144, 1, 3, 3), "project": (32, 144, 1, 1)}
-    proto = model(graph, weights={name: noise(rng, *shape) for name, shape in shapes.items()})
-    feeds = {"x": noise(rng, 1, 32, 45, 43)}
+    proto = model(graph, weights={name: floats(rng, *shape) for name, shape in shapes.items()})
+    feeds = {"x": floats(rng, 1, 32, 45, 43)}
     session = open_fast(proto)
     assert "conv + depthwise + pointwise" in kernels(session, feeds)
     assert 1e-5 < error(session.run(feeds)["y"], tallow.run(proto, feeds, "cpu")["y"]) < TF32_ERROR

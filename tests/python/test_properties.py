@@ -14,6 +14,7 @@ import pytest
 from hypothesis import strategies
 
 import tallow
+from oracles import assert_inferred
 from properties import RECIPES
 from properties.draw import Draw, UnsuitableError
 from properties.graph import DECLARATIONS, FIRST_OPSET, Graph, assert_close, describe, is_current
@@ -41,24 +42,10 @@ settings = hypothesis.settings(
 )
 
 
-def assert_inferred(model, graph):
-    """Each size that is inferred from the inputs' sizes alone must be the real one."""
+def assert_analysed(model, graph):
     report = tallow.infer_shapes(model)
     assert [found for found in report.diagnostics if found.severity == "error"] == []
-    sizes = {"min": min, "max": max}
-    for name, value in graph.feeds.items():
-        sizes |= {
-            f"{name}_size{axis}": size for axis, size in enumerate(getattr(value, "shape", ()))
-        }
-    for name in graph.results:
-        value = graph.values[name]
-        if isinstance(value, list) or name not in report.shapes:
-            continue
-        assert report.dtypes[name] == value.dtype
-        for inferred, real in zip(report.shapes[name], value.shape, strict=True):
-            expression = compile(str(inferred), name, "eval")
-            if inferred != "..." and set(expression.co_names) <= set(sizes):
-                assert eval(expression, sizes) == real, f"{name}: {inferred}"
+    assert_inferred(report, graph.feeds, {name: graph.values[name] for name in graph.results})
 
 
 def grow(draw, first_op, more_nodes):
@@ -87,7 +74,7 @@ def assert_runs(graph, sessions):
             for name, got in zip(outputs, results, strict=True):
                 assert_close(got, graph.values[name], graph.tolerance)
         if declaration != "one name":
-            assert_inferred(model, graph)
+            assert_analysed(model, graph)
     except (AssertionError, tallow.Error):
         hypothesis.note(f"isa={isa!r}, disable={disable!r}\n{describe(proto, graph.feeds)}")
         raise

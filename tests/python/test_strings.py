@@ -8,12 +8,7 @@ from onnx import TensorProto
 
 import tallow
 from models import identity, model
-from oracles import check, ints, reference
-
-
-def strings(*values):
-    return np.array(values, object)
-
+from oracles import check, ints, reference, strings
 
 WORDS = strings(["pear", "", "Äpfel"], ["fig", "pear", "葡萄"])
 
