@@ -117,13 +117,19 @@ def interleaved_weights(x, weights):
     x[..., ::2] *= 1e6
 
 
+def infinite_weight(x, weights):
+    """At a window's centre. Elsewhere it would meet the padding, which a kernel may skip."""
+    rows = as_rows(weights["w"])
+    rows[len(rows) // 2, 1] = np.inf
+
+
 OF_INPUTS = [
     *(noise, raw_pixels, large_mean, denormals, tiny, huge, nearly_overflowing, not_finite),
     *(one_infinity, zero_rows, unlike_samples, unlike_rows, outlying_row, unlike_channels),
 ]
 OF_WEIGHTS = [
     *(balanced_channels, ignored_channel, unlike_columns),
-    *(banded_weights, interleaved_weights),
+    *(banded_weights, interleaved_weights, infinite_weight),
 ]
 
 
@@ -137,7 +143,9 @@ def draw(layer, kind):
     x = rng.standard_normal(layer.shape, np.float32)
     kind(x, weights)
     largest = np.finfo(layer.stored_as).max
-    return x, {name: np.clip(w, -largest, largest) for name, w in weights.items()}
+    return x, {
+        name: np.where(np.isinf(w), w, np.clip(w, -largest, largest)) for name, w in weights.items()
+    }
 
 
 # How many times plain float32's error a kernel may make: over the whole result, in its worst row

@@ -67,6 +67,19 @@ def test_a_norm_is_right_although_its_squares_overflow(name):
         np.testing.assert_allclose(y, layer.formula(x.astype(float), **weights), atol=1e-6)
 
 
+@pytest.mark.parametrize("training", [0, 1])
+def test_a_batch_norm_keeps_the_digits_under_a_large_mean(training):
+    outputs = "y, next_mean, next_variance" if training else "y"
+    graph = f"""(float[4, 1] x) => (y) {{
+        {outputs} = BatchNormalization<training_mode = {training}>(x, scale, bias, mean, variance)
+    }}"""
+    statistics = {"scale": 0.3, "bias": 0.1, "mean": 1e6, "variance": 5}
+    proto = model(graph, weights={name: np.float32([value]) for name, value in statistics.items()})
+    deviations = np.float32([[-3], [-1], [1], [3]])
+    y = tallow.run(proto, {"x": 1e6 + deviations}, "cpu")["y"]
+    np.testing.assert_allclose(y, deviations / np.sqrt(5) * 0.3 + 0.1, atol=1e-6)
+
+
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize(("queries", "precision"), [(2, "f32"), (40, "f32"), (96, "fast")])
 def test_masked_rows(queries, precision, isa):

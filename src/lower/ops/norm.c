@@ -1,5 +1,7 @@
 // Normalizations.
+#include <math.h>
 
+#include "ir/layout.h"
 #include "lower/ops/families.h"
 #include "lower/ops/window.h"
 
@@ -35,7 +37,29 @@ static void output_running(Lowering *l, int index, int source, Value running, Va
     output(l, index, ir_cast(ir, ir_reshape(ir, next, &like->shape), like->dtype));
 }
 
-// x * scale + shift, whose factors are constants wherever the statistics are.
+static double real_element(const Array *array, int64_t index) {
+    return dtype_get_double(array->dtype, array->data, array_offset(array, 0, array->rank, index));
+}
+
+// Whether the statistics are known, and no mean is so far above its spread that joining it to the
+// bias would cost digits.
+static bool has_modest_means(Value mean, Value spread) {
+    const double most_spreads = 64;
+    Array means;
+    Array spreads;
+    if (!shape_equal(&mean->shape, &spread->shape) || !ir_constant_array(mean, &means) ||
+        !ir_constant_array(spread, &spreads)) {
+        return false;
+    }
+    for (int64_t i = 0, count = array_count(&means); i < count; i++) {
+        if (fabs(real_element(&means, i)) > most_spreads * real_element(&spreads, i)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// (x - mean) * scale + bias, with one step less where that is as good.
 static void lower_batch_norm(Lowering *l) {
     enum { X, SCALE, BIAS, MEAN, VARIANCE };
     Ir *ir = l->ir;
@@ -52,9 +76,15 @@ static void lower_batch_norm(Lowering *l) {
         mean = batch_mean;
         variance = batch_variance;
     }
-    Value scale = ir_div(ir, channel_input(l, SCALE, x), deviation(l, variance));
-    Value shift = ir_sub(ir, channel_input(l, BIAS, x), ir_mul(ir, mean, scale));
-    narrow_output(l, 0, ir_add(ir, ir_mul(ir, x, scale), shift));
+    Value spread = deviation(l, variance);
+    Value scale = ir_div(ir, channel_input(l, SCALE, x), spread);
+    Value bias = channel_input(l, BIAS, x);
+    if (!ir->stopped && has_modest_means(mean, spread)) {
+        bias = ir_sub(ir, bias, ir_mul(ir, mean, scale));
+    } else {
+        x = ir_sub(ir, x, mean);
+    }
+    narrow_output(l, 0, ir_add(ir, ir_mul(ir, x, scale), bias));
 }
 
 static void lower_instance_norm(Lowering *l) {
