@@ -3,8 +3,6 @@
 
 #include "cpu/product.h"
 
-enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_MASK };
-
 // The rows of one head of a float32 operand, from `row` on. `array` broadcasts to `like`.
 static inline Rows attention_rows(const Array *array, const Array *like, int64_t head,
                                   int64_t row) {

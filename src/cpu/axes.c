@@ -37,8 +37,6 @@ const TunedKernel cpu_softmax = {
     .kernel = {"softmax", sizeof(GroupsPlan), bind_softmax, run_softmax},
 };
 
-enum { NORM_SCALE = 1, NORM_BIAS };
-
 static void bind_norm(Launch *launch) {
     const Attributes *attributes = &launch->call.node->attributes;
     const Array *inputs = launch->call.inputs;
@@ -67,8 +65,6 @@ const TunedKernel cpu_norm = {
     .supports = cpu_is_float32,
     .kernel = {"norm", sizeof(GroupsPlan), bind_norm, run_norm},
 };
-
-enum { RESAMPLE_PLACES = 1, RESAMPLE_WEIGHTS };
 
 static bool resample_supports(const Node *node) {
     return cpu_is_float32(node) && node->inputs[RESAMPLE_WEIGHTS]->dtype == TALLOW_FLOAT32;

@@ -133,6 +133,19 @@ typedef struct Epilogue {
     ScalarOp activation; // LEAKY, SIGMOID, TANH, SILU, GELU, GELU_TANH or HARD_SWISH
 } Epilogue;
 
+// A NORM always has NORM_END inputs.
+typedef enum NormInput { NORM_SCALE = 1, NORM_BIAS, NORM_END } NormInput;
+
+typedef enum AttentionInput {
+    ATTENTION_QUERY,
+    ATTENTION_KEY,
+    ATTENTION_VALUE,
+    ATTENTION_MASK,
+    ATTENTION_END,
+} AttentionInput;
+
+typedef enum ResampleInput { RESAMPLE_PLACES = 1, RESAMPLE_WEIGHTS } ResampleInput;
+
 // A byte stands for the number (byte - zero) * scale. The scale is a positive, normal number.
 typedef struct Quantizer {
     float scale;

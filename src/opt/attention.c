@@ -8,11 +8,9 @@
 #include "opt/passes.h"
 #include "opt/strided.h"
 
-enum { QUERY, KEY, VALUE, MASK, OPERAND_COUNT };
-
 // The pattern in the old graph.
 typedef struct Attention {
-    Value operands[OPERAND_COUNT]; // the key is transposed; the mask may be a select's condition
+    Value operands[ATTENTION_END]; // the key is transposed; the mask may be a select's condition
     Value scores;                  // the first matmul
     Value second_mask;             // added after the first, or NULL
     Value second_sum;              // which adds that, maybe under another shape
@@ -23,7 +21,7 @@ typedef struct Attention {
 } Attention;
 
 static int operand_count(const Value *operands) {
-    return operands[MASK] ? OPERAND_COUNT : MASK;
+    return operands[ATTENTION_MASK] ? ATTENTION_END : ATTENTION_MASK;
 }
 
 // ---- Matching ----
@@ -54,8 +52,8 @@ static bool match_scores(const Rewriter *r, Value x, Attention *attention) {
     Affine query = peel_private_scales(r, operand(scores.core, 0));
     Affine key = peel_private_scales(r, under_widening(r, operand(scores.core, 1)));
     attention->scores = scores.core;
-    attention->operands[QUERY] = query.core;
-    attention->operands[KEY] = key.core;
+    attention->operands[ATTENTION_QUERY] = query.core;
+    attention->operands[ATTENTION_KEY] = key.core;
     attention->scale = scores.scale * query.scale * key.scale;
     return attention->scale >= FLT_MIN && attention->scale <= FLT_MAX;
 }
@@ -79,7 +77,7 @@ static Value under_reshape(const Rewriter *r, Value x) {
 static bool adds_mask(const Rewriter *r, Value x, Attention *attention) {
     for (int side = 0; single_op(x) == SCALAR_ADD && has_one_reader(r, x) && side < 2; side++) {
         if (masks_scores(r, x, side, attention)) {
-            attention->operands[MASK] = operand(x, 1 - side);
+            attention->operands[ATTENTION_MASK] = operand(x, 1 - side);
             return true;
         }
     }
@@ -114,7 +112,7 @@ static bool match_masked_scores(const Rewriter *r, Value x, Attention *attention
         double fill = 0;
         if (match_uniform(operand(x, 2 - side), &fill) && fill != 0 &&
             masks_scores(r, x, 1 + side, attention)) {
-            attention->operands[MASK] = operand(x, 0);
+            attention->operands[ATTENTION_MASK] = operand(x, 0);
             attention->select = x;
             attention->kept_side = side;
             return true;
@@ -141,7 +139,7 @@ static bool match_attention(const Rewriter *r, Value y, Attention *attention) {
     }
     // Half-precision models take the softmax in float32, and round it only for this product.
     Value weights = under_rounding(r, under_widening(r, operand(y, 0)));
-    attention->operands[VALUE] = operand(y, 1);
+    attention->operands[ATTENTION_VALUE] = operand(y, 1);
     attention->zeroes_nan = is_nan_guard(r, weights);
     Value softmax = attention->zeroes_nan ? operand(weights, 2) : weights;
     return is_primitive(softmax, PRIMITIVE_SOFTMAX) &&
@@ -202,7 +200,7 @@ static bool can_split_heads(const Value *operands, int64_t repeats) {
 
 // Gives the repeats an axis of their own, over which the key and the value broadcast.
 static void group_heads(Ir *ir, Value *operands, Shape *shape) {
-    int64_t repeats = head_repeats(ir, operands[KEY]);
+    int64_t repeats = head_repeats(ir, operands[ATTENTION_KEY]);
     if (repeats == 1 || !can_split_heads(operands, repeats)) {
         return;
     }
@@ -210,7 +208,7 @@ static void group_heads(Ir *ir, Value *operands, Shape *shape) {
         Shape split = split_heads(ir, &operands[i]->shape, repeats);
         operands[i] = ir_reshape(ir, operands[i], &split);
     }
-    for (int i = KEY; i <= VALUE && !ir->stopped; i++) {
+    for (int i = ATTENTION_KEY; i <= ATTENTION_VALUE && !ir->stopped; i++) {
         Strided strided = strided_of(ir, operands[i], operands[i]->shape.rank);
         int repeat_axis = strided.layout.shape.rank - 3;
         if (!axis_varies(&strided.layout, repeat_axis)) {
@@ -224,7 +222,7 @@ static void group_heads(Ir *ir, Value *operands, Shape *shape) {
 // ---- Caches ----
 
 static void undo_widening(Ir *ir, Value *operands) {
-    for (int i = KEY; i <= VALUE; i++) {
+    for (int i = ATTENTION_KEY; i <= ATTENTION_VALUE; i++) {
         Value halves = match_widened_halves(ir, operands[i]);
         operands[i] = halves ? halves : operands[i];
     }
@@ -236,9 +234,9 @@ static void read_cache_in_place(Ir *ir, Value *operands, Shape *shape) {
     undo_widening(ir, operands);
     group_heads(ir, operands, shape);
     undo_widening(ir, operands);
-    if (operands[KEY]->dtype != operands[VALUE]->dtype) {
-        operands[KEY] = ir_widen(ir, operands[KEY]);
-        operands[VALUE] = ir_widen(ir, operands[VALUE]);
+    if (operands[ATTENTION_KEY]->dtype != operands[ATTENTION_VALUE]->dtype) {
+        operands[ATTENTION_KEY] = ir_widen(ir, operands[ATTENTION_KEY]);
+        operands[ATTENTION_VALUE] = ir_widen(ir, operands[ATTENTION_VALUE]);
     }
 }
 
@@ -246,7 +244,7 @@ static void read_cache_in_place(Ir *ir, Value *operands, Shape *shape) {
 
 // A select becomes a mask of its fill, with zero for each score that it keeps.
 static Value numeric_mask(Rewriter *r, const Attention *attention) {
-    Value mask = rewriter_value(r, attention->operands[MASK]);
+    Value mask = rewriter_value(r, attention->operands[ATTENTION_MASK]);
     if (attention->second_mask) {
         Value second = rewriter_value(r, attention->second_mask);
         const Shape *shape = &attention->second_sum->shape;
@@ -272,15 +270,15 @@ static void gather_operands(Rewriter *r, const Attention *attention, const Shape
                             Value *operands) {
     Ir *ir = r->ir;
     for (int i = 0; i < operand_count(attention->operands); i++) {
-        Value x =
-            i == MASK ? numeric_mask(r, attention) : rewriter_value(r, attention->operands[i]);
+        Value x = i == ATTENTION_MASK ? numeric_mask(r, attention)
+                                      : rewriter_value(r, attention->operands[i]);
         Strided strided = strided_of(ir, x, output->rank);
         operands[i] = strided_build(ir, &strided);
     }
-    operands[KEY] = ir_move_axis(ir, operands[KEY], -1, -2);
+    operands[ATTENTION_KEY] = ir_move_axis(ir, operands[ATTENTION_KEY], -1, -2);
     Shape query = *output;
-    query.sizes[query.rank - 1] = ir_size(ir, operands[QUERY], -1);
-    operands[QUERY] = ir_expand(ir, operands[QUERY], &query);
+    query.sizes[query.rank - 1] = ir_size(ir, operands[ATTENTION_QUERY], -1);
+    operands[ATTENTION_QUERY] = ir_expand(ir, operands[ATTENTION_QUERY], &query);
 }
 
 // Exporters repeat and widen the heads for an Attention operator too.
@@ -288,7 +286,7 @@ static bool regroup_attention(Rewriter *r, const Node *node) {
     Draft draft = rewriter_draft(r, node);
     read_cache_in_place(r->ir, draft.inputs, &draft.shape);
     if (draft.shape.rank == node->outputs[0].shape.rank &&
-        draft.inputs[KEY]->dtype == node->inputs[KEY]->dtype) {
+        draft.inputs[ATTENTION_KEY]->dtype == node->inputs[ATTENTION_KEY]->dtype) {
         return false;
     }
     Value result = rewriter_build(r, &draft);
@@ -304,7 +302,7 @@ bool attention_rule(Rewriter *r, const Node *node) {
     if (!match_attention(r, y, &attention)) {
         return false;
     }
-    Value operands[OPERAND_COUNT] = {0};
+    Value operands[ATTENTION_END] = {0};
     OutputType type = {TALLOW_FLOAT32, y->shape};
     gather_operands(r, &attention, &y->shape, operands);
     read_cache_in_place(r->ir, operands, &type.shape);
@@ -316,7 +314,7 @@ bool attention_rule(Rewriter *r, const Node *node) {
     NodeSpec spec = {
         .primitive = PRIMITIVE_ATTENTION,
         .inputs = operands,
-        .input_count = OPERAND_COUNT,
+        .input_count = ATTENTION_END,
         .outputs = &type,
         .output_count = 1,
         .attributes = &attributes,
@@ -325,7 +323,8 @@ bool attention_rule(Rewriter *r, const Node *node) {
     rewriter_set_origin(r, attention.scores->node);
     ir_add_node(r->ir, &spec, &result);
     const Value *old = attention.operands;
-    const Value leaves[] = {old[QUERY], old[KEY], old[VALUE], old[MASK], attention.second_mask};
+    const Value leaves[] = {old[ATTENTION_QUERY], old[ATTENTION_KEY], old[ATTENTION_VALUE],
+                            old[ATTENTION_MASK], attention.second_mask};
     rewriter_absorb(r, result, y, leaves, COUNT_OF(leaves));
     return rewriter_replace(r, node, ir_reshape(r->ir, result, &y->shape));
 }

@@ -2,9 +2,9 @@
 // elements have in memory, and its result is viewed back.
 //
 // Convs are channels-last between two transposes. Moving the second one down the graph brings it to
-// the next conv's first, where they cancel. Maps move above reshapes too, so that they directly
-// follow the node that they may be fused with.
+// the next conv's first, where they cancel.
 #include "ir/layout.h"
+#include "opt/leader.h"
 #include "opt/match.h"
 #include "opt/passes.h"
 #include "opt/strided.h"
@@ -13,15 +13,6 @@ static Value permute_value(Ir *ir, Value x, const AxisOrder *order) {
     Strided strided = strided_of(ir, x, order->rank);
     strided.layout = permute_layout(&strided.layout, order);
     return strided_build(ir, &strided);
-}
-
-// The value of `shape` whose elements x holds with the axes in `order`.
-static Value view_back(Ir *ir, Value x, const Shape *shape, const AxisOrder *order) {
-    Shape permuted = permute_shape(shape, order);
-    Layout dense = layout_dense(ir->syms, &permuted);
-    AxisOrder inverse = order_inverse(order);
-    Layout back = permute_layout(&dense, &inverse);
-    return ir_view(ir, x, &back);
 }
 
 // The builder gives a value sizes that it assumes equal to its own with a view. Strides cannot be
@@ -38,158 +29,6 @@ static bool rename_sizes(Rewriter *r, const Node *view) {
     renamed.layout = layout_rename(ir->syms, &renamed.layout, &layout.shape);
     return rewriter_replace(r, view, strided_build(ir, &renamed));
 }
-
-// ---- Whose order to follow ----
-
-// How much is gained by following the order of a source.
-typedef enum Claim {
-    CLAIM_CONSTANT,
-    CLAIM_INPUT,
-    CLAIM_SHARED,
-    CLAIM_PRIVATE, // has no other reader, so it may be fused
-    CLAIM_PRODUCT, // a map that follows it directly may join its epilogue
-    CLAIM_COUNT,
-} Claim;
-
-static Claim source_claim(Value source, bool is_private) {
-    switch (source->node->primitive) {
-    case PRIMITIVE_CONST:
-        return CLAIM_CONSTANT;
-    case PRIMITIVE_INPUT:
-        return CLAIM_INPUT;
-    default:
-        if (is_private && has_epilogue(source->node->primitive)) {
-            return CLAIM_PRODUCT;
-        }
-        return is_private ? CLAIM_PRIVATE : CLAIM_SHARED;
-    }
-}
-
-// An operand that varies along more axes says more about the order. Constants follow the others.
-static int operand_priority(const Strided *x, bool is_private) {
-    Claim claim = source_claim(x->source, is_private);
-    int varying = 0;
-    for (int axis = 0; claim != CLAIM_CONSTANT && axis < x->layout.shape.rank; axis++) {
-        varying += axis_varies(&x->layout, axis);
-    }
-    return varying * CLAIM_COUNT + (int)claim;
-}
-
-// Whether x is a view, or is seen under a higher rank.
-static bool is_rearranged(Value x, int rank) {
-    return is_primitive(x, PRIMITIVE_VIEW) || (x->shape.rank < rank && !is_constant(x));
-}
-
-// Finds the operand among the node's first `count` whose order to follow. False if the node already
-// works in that operand's shape and order.
-static bool find_leader(Rewriter *r, const Node *node, int count, Strided *leader) {
-    int rank = (node->primitive == PRIMITIVE_MAP ? node->outputs : node->inputs[0])->shape.rank;
-    bool has_choice = false;
-    for (int i = 0; i < count; i++) {
-        has_choice |= is_rearranged(rewriter_value(r, node->inputs[i]), rank);
-    }
-    int best = CLAIM_CONSTANT;
-    bool differs = false;
-    for (int i = 0; has_choice && i < count; i++) {
-        Value x = rewriter_value(r, node->inputs[i]);
-        Strided candidate = strided_of(r->ir, x, rank);
-        int priority = operand_priority(&candidate, has_one_reader(r, node->inputs[i]));
-        if (priority > best) {
-            best = priority;
-            *leader = candidate;
-            differs = is_rearranged(x, rank);
-        }
-    }
-    return differs;
-}
-
-// ---- Maps ----
-
-// Expresses an operand of a map of shape `from` for the same map under the shape `to`.
-static bool reshape_operand(Ir *ir, Layout *layout, const Shape *from, const Shape *to) {
-    Layout repeated = *layout;
-    repeated.shape = *from;
-    for (int axis = 0; axis < from->rank; axis++) {
-        if (sym_is(layout->shape.sizes[axis], 1)) {
-            repeated.strides[axis] = ir_int(ir, 0);
-        } else if (layout->shape.sizes[axis] != from->sizes[axis]) {
-            return false;
-        }
-    }
-    if (!layout_reshape(ir->syms, &repeated, to, layout)) {
-        return false;
-    }
-    remove_repeats(ir, layout);
-    return true;
-}
-
-// The same, where the two shapes are assumed to be equal.
-static void rename_operand(Ir *ir, Layout *layout, const Shape *from, const Shape *to) {
-    Shape renamed = layout->shape;
-    for (int axis = 0; axis < from->rank; axis++) {
-        if (renamed.sizes[axis] == from->sizes[axis]) {
-            renamed.sizes[axis] = to->sizes[axis];
-        }
-    }
-    *layout = layout_rename(ir->syms, layout, &renamed);
-}
-
-// Gives a map the shape of its leader's source, if every operand can follow without a copy.
-static bool adopt_source_shape(Rewriter *r, const Strided *leader, Strided *operands, int count,
-                               Shape *shape) {
-    Ir *ir = r->ir;
-    const Shape *target = &leader->source->shape;
-    bool renames =
-        rewriter_shapes_agree(r, shape, target) && is_dense_from_start(ir, &leader->layout);
-    if (shape_equal(shape, target) || !shape_equal(shape, &leader->layout.shape) ||
-        (!renames && !is_reshape_of_source(ir, leader))) {
-        return false;
-    }
-    Layout reshaped[PROGRAM_MAX_INPUTS];
-    for (int i = 0; i < count; i++) {
-        reshaped[i] = operands[i].layout;
-        if (renames) {
-            rename_operand(ir, &reshaped[i], shape, target);
-        } else if (!reshape_operand(ir, &reshaped[i], shape, target)) {
-            return false;
-        }
-    }
-    for (int i = 0; i < count; i++) {
-        operands[i].layout = reshaped[i];
-    }
-    *shape = *target;
-    return true;
-}
-
-static bool permute_map(Rewriter *r, const Node *node) {
-    Ir *ir = r->ir;
-    Strided leader;
-    if (!find_leader(r, node, node->input_count, &leader)) {
-        return false;
-    }
-    AxisOrder order = physical_order(&leader);
-    leader.layout = permute_layout(&leader.layout, &order);
-    Draft map = rewriter_draft(r, node);
-    map.shape = permute_shape(&map.shape, &order);
-    Strided operands[PROGRAM_MAX_INPUTS];
-    for (int i = 0; i < node->input_count; i++) {
-        operands[i] = strided_of(ir, map.inputs[i], order.rank);
-        operands[i].layout = permute_layout(&operands[i].layout, &order);
-    }
-    if (!adopt_source_shape(r, &leader, operands, node->input_count, &map.shape) &&
-        order_is_identity(&order)) {
-        return false;
-    }
-    for (int i = 0; i < node->input_count; i++) {
-        if (map.inputs[i]->shape.rank > 0) {
-            map.inputs[i] = strided_build(ir, &operands[i]);
-        }
-    }
-    Value result = rewriter_build(r, &map);
-    return rewriter_replace(r, node, view_back(ir, result, &node->outputs[0].shape, &order));
-}
-
-// ---- Nodes with axes ----
 
 static AxisSet permute_axis_set(AxisSet axes, const AxisOrder *order) {
     AxisSet permuted = 0;
@@ -384,7 +223,7 @@ bool layout_rule(Rewriter *r, const Node *node) {
     case PRIMITIVE_VIEW:
         return rename_sizes(r, node) || regroup_rule(r, node);
     case PRIMITIVE_MAP:
-        return permute_map(r, node);
+        return layout_map_rule(r, node);
     case PRIMITIVE_CONCAT:
         return permute_concat(r, node);
     case PRIMITIVE_GATHER:

@@ -4,8 +4,6 @@
 #include "opt/match.h"
 #include "opt/passes.h"
 
-enum { NORM_SCALE = 1, NORM_BIAS = 2, NORM_INPUT_COUNT = 3 };
-
 static bool is_private_op(const Rewriter *r, Value x, ScalarOp op) {
     return single_op(x) == op && has_one_reader(r, x);
 }
@@ -79,7 +77,7 @@ static bool extend_norm(Rewriter *r, const Node *map, int side, int slot) {
         !is_constant(parameter) || !shape_equal(&norm->shape, &map->outputs[0].shape)) {
         return false;
     }
-    Value inputs[NORM_INPUT_COUNT] = {0};
+    Value inputs[NORM_END] = {0};
     for (int i = 0; i < norm->node->input_count; i++) {
         inputs[i] = operand(norm, i);
     }

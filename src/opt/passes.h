@@ -51,5 +51,8 @@ Rule rotary_rule;
 // Of simplify: the one view that is `first` followed by `second` along `axis`, or NULL.
 Value join_slices(Ir *ir, Value first, Value second, int axis);
 
+// Of layout: a map works in the order of one of its operands.
+Rule layout_map_rule;
+
 // Of layout: chooses the order in which a reshape that has to copy writes its elements.
 Rule regroup_rule;

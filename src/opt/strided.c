@@ -136,3 +136,11 @@ Layout permute_layout(const Layout *layout, const AxisOrder *order) {
     }
     return permuted;
 }
+
+Value view_back(Ir *ir, Value x, const Shape *shape, const AxisOrder *order) {
+    Shape permuted = permute_shape(shape, order);
+    Layout dense = layout_dense(ir->syms, &permuted);
+    AxisOrder inverse = order_inverse(order);
+    Layout back = permute_layout(&dense, &inverse);
+    return ir_view(ir, x, &back);
+}

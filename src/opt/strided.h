@@ -43,3 +43,6 @@ bool order_is_identity(const AxisOrder *order);
 AxisOrder order_inverse(const AxisOrder *order);
 Shape permute_shape(const Shape *shape, const AxisOrder *order);
 Layout permute_layout(const Layout *layout, const AxisOrder *order);
+
+// The value of `shape` whose elements x holds with the axes in `order`.
+Value view_back(Ir *ir, Value x, const Shape *shape, const AxisOrder *order);

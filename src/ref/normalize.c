@@ -69,8 +69,8 @@ static double read_member(const Groups *groups, int64_t group, int64_t member) {
 bool ref_norm(const RefJob *job) {
     const Call *call = job->call;
     Groups x = make_groups(call, &call->inputs[0]);
-    Groups scale = make_groups(call, &call->inputs[1]);
-    Groups bias = make_groups(call, &call->inputs[2]);
+    Groups scale = make_groups(call, &call->inputs[NORM_SCALE]);
+    Groups bias = make_groups(call, &call->inputs[NORM_BIAS]);
     Groups y = make_groups(call, &call->outputs[0]);
     int64_t count = array_count(&x.members);
     for (int64_t group = 0, groups = array_count(&x.starts); group < groups; group++) {
@@ -95,22 +95,20 @@ bool ref_norm(const RefJob *job) {
     return true;
 }
 
-enum { QUERIES, KEYS, VALUES, MASK };
-
 size_t ref_attention_scratch(const Call *call) {
-    const Array *k = &call->inputs[KEYS];
+    const Array *k = &call->inputs[ATTENTION_KEY];
     return (size_t)k->sizes[k->rank - 2] * sizeof(double);
 }
 
 // The weight of each key for one query, numbered row-major over all of q's axes but the last.
 static void weigh_keys(const Call *call, int64_t query, double *weights) {
-    const Array *q = &call->inputs[QUERIES];
-    Array k = array_broadcast_matrices(&call->inputs[KEYS], q);
+    const Array *q = &call->inputs[ATTENTION_QUERY];
+    Array k = array_broadcast_matrices(&call->inputs[ATTENTION_KEY], q);
     int last = q->rank - 1;
     int64_t key_count = k.sizes[last - 1];
     Array scores = *q;
     scores.sizes[last] = key_count;
-    Array mask = array_broadcast(&call->inputs[MASK], &scores);
+    Array mask = array_broadcast(&call->inputs[ATTENTION_MASK], &scores);
     int64_t first_key = query / q->sizes[last - 1] * key_count;
     for (int64_t i = 0; i < key_count; i++) {
         Line key = line_along(&k, last, first_key + i);
@@ -130,7 +128,7 @@ static void weigh_keys(const Call *call, int64_t query, double *weights) {
 
 bool ref_attention(const RefJob *job) {
     const Array *y = &job->call->outputs[0];
-    Array v = array_broadcast_matrices(&job->call->inputs[VALUES], y);
+    Array v = array_broadcast_matrices(&job->call->inputs[ATTENTION_VALUE], y);
     int last = y->rank - 1;
     Array weights = array_dense(TALLOW_FLOAT64, 1, &v.sizes[last - 1], job->scratch);
     for (int64_t query = 0, queries = line_count(y, last); query < queries && !work_is_abandoned();

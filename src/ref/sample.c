@@ -131,8 +131,8 @@ bool ref_resample(const RefJob *job) {
         Line from = line_along(x, axis, line);
         Line to = line_along(y, axis, line);
         for (int64_t i = 0; i < y->sizes[axis]; i++) {
-            Line places = line_along(&call->inputs[1], 1, i);
-            Line weights = line_along(&call->inputs[2], 1, i);
+            Line places = line_along(&call->inputs[RESAMPLE_PLACES], 1, i);
+            Line weights = line_along(&call->inputs[RESAMPLE_WEIGHTS], 1, i);
             real_write(y, line_offset(to, i), interpolate(from, x->sizes[axis], places, weights));
         }
     }
