@@ -8,6 +8,7 @@ option(TALLOW_CUDA "Build the CUDA kernels if nvcc is found" ON)
 option(TALLOW_OPTIONAL_LIBRARIES "Use libpng, libjpeg and PCRE2 if their headers are found" ON)
 option(TALLOW_WERROR "Treat warnings as errors" OFF)
 option(TALLOW_SANITIZE "Build with ASan and UBSan" OFF)
+option(TALLOW_COVERAGE "Count the lines of the library that run, for gcov" OFF)
 option(TALLOW_FUZZ "Build the fuzzers (needs clang and TALLOW_SANITIZE)" OFF)
 option(TALLOW_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 
@@ -34,6 +35,9 @@ endif()
 if(TALLOW_SANITIZE_THREADS)
     add_compile_options(-O1 -g1 -fsanitize=thread)
     add_link_options(-fsanitize=thread)
+endif()
+if(TALLOW_COVERAGE)
+    add_link_options(--coverage)
 endif()
 
 # A wheel has the command and its data where pip puts those, and no library or header.

@@ -10,6 +10,7 @@
 #   make test-races     many threads on one session, under ThreadSanitizer
 #   make test-failures  fail every single allocation of some small models in turn, under ASan
 #   make soak      RUNS runs from four threads, watching results and memory; a million by default
+#   make coverage  the share of the library's lines that `make test` runs; fails under 90%
 #   make bench     race the other CPU engines, and draw build/bench/race.svg
 #   make test-arm  the C tests for 64-bit Arm, cross-compiled and run under qemu
 #   make properties  a long run of the property tests; EXAMPLES sets how many each tries
@@ -48,6 +49,7 @@ DEB_PACKAGES := dpkg-dev file
 
 SANITIZE_BUILD := $(BUILD)/sanitize
 RACES_BUILD := $(BUILD)/races
+COVERAGE_BUILD := $(BUILD)/coverage
 VENV_PYTHON := $(abspath $(VENV))/bin/python
 C_FILES = $(shell find bench cli examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 COMPILED_FILES = grep -oP '"file": "\K[^"]*' $(BUILD)/compile_commands.json
@@ -82,8 +84,8 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
 
 .PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
-.PHONY: clients fuzz nvcc cuda-standin gpu-check gpu-check-programs
 .PHONY: soak test-failures test-races
+.PHONY: clients coverage fuzz nvcc cuda-standin gpu-check gpu-check-programs
 .PHONY: deb wheel test-packages test-ray
 
 # The steps share apt, pip and the build folder. Ninja does the work in parallel.
@@ -143,6 +145,15 @@ test-failures: $(VENV)/test.installed
 
 soak: configure $(VENV)/test.installed
 	$(call run_stress,$(BUILD),soak $(RUNS))
+
+# Counters make the library print and export more, which test_library.py forbids. Threads that race
+# for a counter can make it wrong, but never zero.
+coverage: $(VENV)/coverage.installed
+	$(call configure,$(COVERAGE_BUILD),-DTALLOW_COVERAGE=ON)
+	find $(COVERAGE_BUILD) -name '*.gcda' -delete
+	$(call run_tests,$(COVERAGE_BUILD),PYTEST_ADDOPTS=--ignore=tests/python/test_library.py)
+	$(VENV_PYTHON) -m gcovr -j $(JOBS) --filter src/ --merge-lines --gcov-ignore-parse-errors all \
+		--txt $(COVERAGE_BUILD)/report.txt --txt-summary --fail-under-line 90 $(COVERAGE_BUILD)/src
 
 bench: all $(VENV)/bench.installed
 	$(VENV_PYTHON) -m pip install -q --disable-pip-version-check --no-deps openvino

@@ -1,5 +1,9 @@
 # The library. Everything is compiled once, into `tallow_internal`, which the tests link.
 
+if(TALLOW_COVERAGE)
+    add_compile_options(-O1 --coverage)
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/src/kernels/(dots/|fixed/)?[^/]*$")
 add_library(tallow_objects OBJECT ${sources})

@@ -56,8 +56,10 @@ def compile_c(execute, build_dir, tmp_path):
 
     def build(source):
         (tmp_path / "example.c").write_text(source)
-        sanitized = "TALLOW_SANITIZE:BOOL=ON" in (build_dir / "CMakeCache.txt").read_text()
-        flags = ["-pthread", "-lm", "-ldl", *["-fsanitize=address,undefined"] * sanitized]
+        settings = (build_dir / "CMakeCache.txt").read_text()
+        flags = ["-pthread", "-lm", "-ldl"]
+        flags += ["-fsanitize=address,undefined"] * ("TALLOW_SANITIZE:BOOL=ON" in settings)
+        flags += ["--coverage"] * ("TALLOW_COVERAGE:BOOL=ON" in settings)
         execute("cc", "example.c", f"-I{ROOT}/include", build_dir / "lib/libtallow.a", *flags)
         return tmp_path / "a.out"
 
