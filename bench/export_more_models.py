@@ -15,6 +15,8 @@ import torch
 import torchvision
 import transformers
 
+from architectures import Named
+
 OPSET = 17
 SIDE = 224
 TOKENS = 128
@@ -78,31 +80,19 @@ SHUFFLENET = "shufflenet_v2_x1_0"
 Feeds = dict[str, torch.Tensor]
 
 
-class Encoder(torch.nn.Module):
-    """Calls a transformers model with named inputs, and returns its hidden states."""
-
-    def __init__(self, model: torch.nn.Module, names: list[str]) -> None:
-        super().__init__()
-        self.model = model
-        self.names = names
-
-    def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.model(**dict(zip(self.names, inputs, strict=True)))[0]
-
-
 def text_encoder(name: str) -> tuple[torch.nn.Module, Feeds]:
     config = transformers.AutoConfig.for_model(name, **TEXT_MODELS[name])
     model = transformers.AutoModelForTextEncoding.from_config(config, attn_implementation="eager")
     tokens = torch.randint(1, config.vocab_size, (1, TOKENS))
     feeds = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-    return Encoder(model, list(feeds)), feeds
+    return Named(model, list(feeds)), feeds
 
 
 def speech_encoder(name: str) -> tuple[torch.nn.Module, Feeds]:
     config = transformers.AutoConfig.for_model(name, **SPEECH_MODELS[name])
     model = transformers.AutoModel.from_config(config, attn_implementation="eager")
     feeds = {"input_values": torch.randn(1, 2 * SAMPLE_RATE)}
-    return Encoder(model, list(feeds)), feeds
+    return Named(model, list(feeds)), feeds
 
 
 def classifier(name: str) -> tuple[torch.nn.Module, Feeds]:
