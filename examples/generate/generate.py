@@ -13,6 +13,7 @@ import huggingface_hub
 import numpy as np
 import tokenizers
 
+import llama
 import tallow
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -43,7 +44,7 @@ def greedy(step: Step, names: Sequence[str], prompt: list[int], most: int) -> It
         yield tokens[0]
 
 
-def onnx_runtime_step(model: Path, state: tallow.State, threads: int) -> Step:
+def onnx_runtime_step(model: Path | bytes, state: tallow.State, threads: int) -> Step:
     """The same step with ONNX Runtime, whose cache is fed back by hand."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime  # noqa: PLC0415 - only --race needs it
@@ -89,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("question", nargs="?", default="How is a candle made?")
-    add("--model", type=Path, help="an ONNX file, instead of a download; see export_decoder.py")
+    add("--model", type=Path, help="an ONNX file, instead of the published weights")
     add("--tokenizer", type=Path, help="a tokenizer.json, instead of a download")
     add("--tokens", type=int, default=200, help="the most to generate")
     add("--threads", type=int, default=0)
@@ -97,7 +98,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.tokens < 1:
         parser.error("--tokens must be at least 1")
-    model = arguments.model or fetch("onnx/model.onnx", "--model")
+    model = arguments.model or llama.build(
+        fetch("config.json", "--model"), fetch("model.safetensors", "--model")
+    )
     vocabulary = arguments.tokenizer or fetch("tokenizer.json", "--tokenizer")
     tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
     prompt = tokenizer.encode(CHAT.format(arguments.question)).ids

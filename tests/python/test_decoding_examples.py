@@ -1,12 +1,17 @@
 """The examples of docs/decoding.md, and examples/generate, on a tiny language model."""
 
+import json
+import runpy
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import tokenizers
+from ml_dtypes import bfloat16
 
+import tallow
 from decoders import APPEND, GROUPS, PASTS, PRESENTS, SIZE, SPLIT, WIDTH, attend, decoder
 from models import model, parse
 from oracles import assert_same, floats, onnx_runtime
@@ -76,6 +81,55 @@ def test_the_python_examples(answer, tmp_path):
 def test_the_c_example(answer, compile_c, execute):
     program = compile_c(*examples("decoding.md", "c"))
     assert execute(program).stdout.split() == [str(token) for token in answer]
+
+
+def plain_llama(weights, tokens):
+    """The last logits of a model of one layer, with four heads of size 4 in two groups."""
+
+    def weight(name):
+        return next(array for key, array in weights.items() if name in key).astype(float)
+
+    def norm(x, name):
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5) * weight(name)
+
+    def heads(x, name, turns=True):
+        x = (x @ weight(name).T).reshape(len(x), -1, 4).repeat(1 if name == "q_proj" else 2, 1)
+        turn = np.exp(1j * np.arange(len(x))[:, None, None] * [1, 0.1] * turns)
+        turned = (x[..., :2] + 1j * x[..., 2:]) * turn
+        return np.concatenate([turned.real, turned.imag], -1)
+
+    x = weight("embed")[tokens]
+    a = norm(x, "input_layernorm")
+    powers = np.exp(np.einsum("hd,nhd->nh", heads(a, "q_proj")[-1], heads(a, "k_proj")) / 2)
+    mixed = np.einsum("nh,nhd->hd", powers / powers.sum(0), heads(a, "v_proj", turns=False))
+    x = x[-1] + weight("o_proj") @ mixed.ravel()
+    b = norm(x, "post_attention")
+    gate = weight("gate_proj") @ b
+    x += weight("down_proj") @ (gate / (1 + np.exp(-gate)) * (weight("up_proj") @ b))
+    return weight("embed") @ norm(x, "model.norm")
+
+
+def test_a_decoder_is_built_from_published_weights(rng, tmp_path):
+    shapes = {f"self_attn.{name}_proj": (16 if name in "qo" else 8, 16) for name in "qkvo"}
+    shapes |= {"mlp.gate_proj": (24, 16), "mlp.up_proj": (24, 16), "mlp.down_proj": (16, 24)}
+    shapes |= {"input_layernorm": 16, "post_attention_layernorm": 16}
+    shapes = {f"layers.0.{name}": shape for name, shape in shapes.items()}
+    shapes |= {"embed_tokens": (VOCABULARY, 16), "norm": 16}
+    weights = {
+        f"model.{name}.weight": rng.normal(0, 0.5, shape).astype(bfloat16)
+        for name, shape in shapes.items()
+    }
+    config = {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2}
+    config |= {"hidden_size": 16, "vocab_size": VOCABULARY, "max_position_embeddings": 9}
+    config |= {"rms_norm_eps": 1e-5, "rope_theta": 100}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    safetensors.numpy.save_file(weights, tmp_path / "model.safetensors")
+    build = runpy.run_path(ROOT / "examples/generate/llama.py")["build"]
+    session = tallow.Session(build(tmp_path / "config.json", tmp_path / "model.safetensors"))
+    state = session.new_state()
+    state.run({"input_ids": [PROMPT], "position_ids": [[0, 1, 2]]})
+    logits = state.run({"input_ids": [[9]], "position_ids": [[3]]})["logits"]
+    np.testing.assert_allclose(logits[0, 0], plain_llama(weights, [*PROMPT, 9]), atol=1e-5)
 
 
 @pytest.mark.usefixtures("answer")
