@@ -9,10 +9,10 @@
 
 // The first that supports a node runs it.
 static const TunedKernel *const TUNED[] = {
-    &cpu_conv,           &cpu_matmul,        &cpu_attention, &cpu_copy,    &cpu_gather,
-    &cpu_byte_table,     &cpu_map,           &cpu_norm,      &cpu_pad,     &cpu_pool,
-    &cpu_recurrent,      &cpu_reduce,        &cpu_resample,  &cpu_softmax, &cpu_integer_conv,
-    &cpu_integer_matmul, &cpu_narrow_matmul, &cpu_byte_pool,
+    &cpu_conv,           &cpu_matmul,        &cpu_attention, &cpu_copy,         &cpu_gather,
+    &cpu_byte_table,     &cpu_map,           &cpu_norm,      &cpu_pad,          &cpu_pool,
+    &cpu_recurrent,      &cpu_reduce,        &cpu_resample,  &cpu_softmax,      &cpu_integer_conv,
+    &cpu_integer_matmul, &cpu_narrow_matmul, &cpu_byte_pool, &cpu_plain_matmul,
 };
 
 // What a thread must have to do for waking it, and moving its data between caches, to pay.

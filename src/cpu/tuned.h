@@ -31,6 +31,7 @@ extern const TunedKernel cpu_map;
 extern const TunedKernel cpu_narrow_matmul;
 extern const TunedKernel cpu_norm;
 extern const TunedKernel cpu_pad;
+extern const TunedKernel cpu_plain_matmul;
 extern const TunedKernel cpu_pool;
 extern const TunedKernel cpu_recurrent;
 extern const TunedKernel cpu_reduce;

@@ -14,6 +14,7 @@ PairedRowsSize ISA_NAME(paired_rows_size);
 PairRowsKernel ISA_NAME(pair_rows);
 PairedGemmKernel ISA_NAME(paired_gemm);
 DepthwiseKernel ISA_NAME(depthwise);
+PlainKernel ISA_NAME(plain_product);
 IntegerKernel ISA_NAME(integer_product);
 PackWordsKernel ISA_NAME(pack_words);
 GatherWindowsKernel ISA_NAME(gather_windows);

@@ -6,6 +6,7 @@
 #include "kernels/attention_span.h"
 #include "kernels/dots.h"
 #include "kernels/groups.h"
+#include "kernels/plain.h"
 #include "kernels/product.h"
 #include "kernels/winograd_line.h"
 
@@ -128,6 +129,7 @@ typedef struct Kernels {
     PairRowsKernel *pair_rows;
     PairedGemmKernel *paired_gemm;
     DepthwiseKernel *depthwise;
+    PlainKernel *plain_product;
     IntegerKernel *integer_product;
     PackWordsKernel *pack_words;
     GatherWindowsKernel *gather_windows;

@@ -16,6 +16,7 @@ const Kernels ISA_NAME(kernels) = {
     .pair_rows = ISA_NAME(pair_rows),
     .paired_gemm = ISA_NAME(paired_gemm),
     .depthwise = ISA_NAME(depthwise),
+    .plain_product = ISA_NAME(plain_product),
     .integer_product = ISA_NAME(integer_product),
     .pack_words = ISA_NAME(pack_words),
     .gather_windows = ISA_NAME(gather_windows),

@@ -123,6 +123,25 @@ static void products_and_reductions(void **state) {
     }
 }
 
+// Several blocks of rows, panels of columns and stretches of the depth, with transposed weights.
+static void build_large_products(Trial *trial, Ir *ir, const void *settings) {
+    DType dtype = *(const DType *)settings;
+    Value deep = trial_input(trial, dtype, SIZES(2, 1, 3, 401));
+    Value weights = ir_move_axis(ir, trial_input(trial, dtype, SIZES(2, 53, 401)), 1, 2);
+    trial_output(trial, ir_matmul(ir, deep, weights, trial_input(trial, dtype, SIZES(53))));
+    Value tall = trial_input(trial, dtype, SIZES(3, 101, 5));
+    trial_strided_output(trial, ir_matmul(ir, tall, trial_input(trial, dtype, SIZES(5, 1)), NULL));
+}
+
+static void large_products(void **state) {
+    (void)state;
+    const DType dtypes[] = {TALLOW_FLOAT64, TALLOW_INT32, TALLOW_UINT64};
+    for (int i = 0; i < COUNT_OF(dtypes); i++) {
+        compare_kernels(build_large_products, &dtypes[i], (Expected){"plain gemm", "product_any"},
+                        1e-14);
+    }
+}
+
 static void build_doubles(Trial *trial, Ir *ir, const void *settings) {
     (void)settings;
     Value x = trial_input(trial, TALLOW_FLOAT64, SIZES(2, 35, 41));
@@ -143,9 +162,8 @@ static void float64_keeps_its_accuracy(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_operation_in_every_type),
-        cmocka_unit_test(every_cast),
-        cmocka_unit_test(products_and_reductions),
+        cmocka_unit_test(every_operation_in_every_type), cmocka_unit_test(every_cast),
+        cmocka_unit_test(products_and_reductions),       cmocka_unit_test(large_products),
         cmocka_unit_test(float64_keeps_its_accuracy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -111,6 +111,18 @@ def test_dynamic_quantization_takes_no_step(network, tmp_path, per_channel, weig
         assert step.flops > 0 or "DynamicQuantizeLinear" not in step.ops
 
 
+def test_zero_points_for_each_row_and_matrix_leave_an_integer_product(rng):
+    graph = """(uint8[2, M, K] a, int8[2, K, N] b, uint8[2, M, 1] rows, int8[2, 1, N] columns)
+        => (int32 y) { y = MatMulInteger(a, b, rows, columns) }"""
+    shapes = {"a": (2, 9, 70), "b": (2, 70, 21), "rows": (2, 9, 1), "columns": (2, 1, 21)}
+    types = dict(zip(shapes, ["uint8", "int8"] * 2, strict=True))
+    feeds = {name: rng.integers(0, 256, shapes[name]).astype(types[name]) for name in shapes}
+    a, b, rows, columns = (array.astype(np.int32) for array in feeds.values())
+    session = tallow.Session(model(graph), device="cpu")
+    np.testing.assert_array_equal(session.run(feeds)["y"], (a - rows) @ (b - columns))
+    assert set(products(session.profile(feeds))) == {"integer gemm"}
+
+
 DEPTH, COLUMNS = 256, 320
 DEQUANTIZED = "w = DequantizeLinear<{}>(codes, scales, zeros)"
 MATMUL = "y = MatMul(x, w)"

@@ -36,7 +36,7 @@ static bool is_single(Ir *ir, Value zero_point) {
 }
 
 // What an integer product cannot take: float8 types, a vector on the right, and zero points that
-// vary from row to row or from matrix to matrix.
+// vary within a sum.
 static Value widened_matmul(Lowering *l, Value a, Value a_zero_point, Value b, Value b_zero_point) {
     Ir *ir = l->ir;
     Value operands[] = {summand(ir, a, a_zero_point), summand(ir, b, b_zero_point)};
@@ -55,18 +55,49 @@ static Value with_bias(Ir *ir, Value y, Value bias) {
     return ir_add(ir, y, ir_cast(ir, bias, y->dtype));
 }
 
+// Whether a zero point is absent, or the same all along an axis that is counted from the end.
+static bool is_same_along(Ir *ir, Value zero_point, int axis) {
+    return !zero_point || zero_point->shape.rank < -axis ||
+           sym_is(ir_size(ir, zero_point, axis), 1);
+}
+
+// An integer product takes one zero point on the left, and one for each column on the right. Any
+// other, z, is taken out of the sums: that of (a - z) b is that of a b, less z times that of b.
+static Value integer_sums(Ir *ir, Value a, Value b, IntegerTerms terms) {
+    Sym one = ir_int(ir, 1);
+    Value zero_point = NULL;
+    Value totals = NULL;
+    if (terms.b_zero && terms.b_zero->shape.rank > 1) {
+        Value ones = filled(ir, TALLOW_INT8, SHAPE(ir_size(ir, a, -1), one), 1);
+        totals = integer_sums(ir, a, ones, (IntegerTerms){.a_zero = terms.a_zero});
+        zero_point = terms.b_zero;
+        terms.b_zero = NULL;
+        require_broadcast(ir, zero_point, &b->shape);
+    } else if (!is_single(ir, terms.a_zero)) {
+        Value ones = filled(ir, TALLOW_UINT8, SHAPE(one, ir_size(ir, b, -2)), 1);
+        totals = integer_sums(ir, ones, b, (IntegerTerms){.b_zero = terms.b_zero});
+        zero_point = terms.a_zero;
+        terms.a_zero = NULL;
+        require_broadcast(ir, zero_point, &a->shape);
+    } else {
+        terms.a_zero = terms.a_zero ? ir_reshape(ir, terms.a_zero, &(Shape){0}) : NULL;
+        return ir_integer_matmul(ir, a, b, &terms);
+    }
+    Value sums = integer_sums(ir, a, b, terms);
+    return ir_sub(ir, sums, ir_mul(ir, ir_cast(ir, zero_point, TALLOW_INT32), totals));
+}
+
 static Value matmul_sums(Lowering *l, Value a, Value b, IntegerTerms terms) {
     Ir *ir = l->ir;
     if (!is_byte_type(a->dtype) || !is_byte_type(b->dtype) || a->shape.rank < 1 ||
-        b->shape.rank < 2 || !is_single(ir, terms.a_zero) ||
-        (terms.b_zero && terms.b_zero->shape.rank > 1)) {
+        b->shape.rank < 2 || !is_same_along(ir, terms.a_zero, -1) ||
+        !is_same_along(ir, terms.b_zero, -2)) {
         return with_bias(ir, widened_matmul(l, a, terms.a_zero, b, terms.b_zero), terms.offset);
     }
     Value late_offset = terms.offset && terms.offset->shape.rank > 1 ? terms.offset : NULL;
     terms.offset = late_offset ? NULL : terms.offset;
-    terms.a_zero = terms.a_zero ? ir_reshape(ir, terms.a_zero, &(Shape){0}) : NULL;
     bool is_row = a->shape.rank == 1;
-    Value sums = ir_integer_matmul(ir, is_row ? ir_unsqueeze(ir, a, 0) : a, b, &terms);
+    Value sums = integer_sums(ir, is_row ? ir_unsqueeze(ir, a, 0) : a, b, terms);
     return with_bias(ir, is_row ? ir_squeeze(ir, sums, -2) : sums, late_offset);
 }
 
