@@ -8,6 +8,8 @@
 // Keeps slots of round sizes from competing for the same cache sets.
 enum { SLOT_STAGGER = 5 * CACHE_LINE };
 
+enum { LARGEST_BRIEF_OPERAND = 256 << 10 }; // bytes
+
 int segment_arena_count(const Segment *segment) {
     return SEPARATE_BLOCKS ? segment->slot_count : 1;
 }
@@ -172,6 +174,7 @@ static bool bind_operand(BoundStep *step, const Operand *operand, Array *array, 
     for (int axis = 0; axis < array->rank; axis++) {
         array->strides[axis] = run->values[sym_id(layout->strides[axis])];
     }
+    step->is_brief &= size <= LARGEST_BRIEF_OPERAND;
     if (operand->buffer) {
         // An empty view may start anywhere.
         int64_t offset = size ? run->values[sym_id(layout->offset)] : 0;
@@ -210,6 +213,7 @@ static bool bind_step(BoundStep *bound, Run *run, Error *error) {
     const Step *step = launch->step;
     const Node *node = step->node;
     bound->address_count = 0;
+    bound->is_brief = step->kernel != NULL;
     bound->idle = !node_allocates(node) && node->output_count > 0;
     for (int i = 0; i < node->param_count; i++) {
         bound->params[i] = run->values[sym_id(node->params[i])];

@@ -135,9 +135,15 @@ static bool run_timed_step(BoundStep *step, Run *run, Error *error) {
 }
 
 // A kernel that gave up may have failed for that reason alone. A body has named its own step.
-static bool check_step(const BoundStep *step, bool done, const Run *run, Error *error) {
+// Reading the clock would slow the briefest steps, so only some of those do.
+static bool check_step(const BoundStep *step, bool done, Run *run, Error *error) {
+    enum { BRIEF_STEPS_PER_CHECK = 32 };
     if (!done && !(step->launch.step->kernel && work_is_abandoned())) {
         return false;
+    }
+    if (!run->allowance || (step->is_brief && !run->allowance->stopped &&
+                            ++run->brief_steps % BRIEF_STEPS_PER_CHECK != 0)) {
+        return true;
     }
     return allowance_check(run->allowance, error) || blame(step->launch.call.node, error);
 }

@@ -19,6 +19,7 @@ typedef struct Run {
     uint64_t nonce;
     Queue *queue;
     Allowance *allowance; // or NULL
+    unsigned brief_steps; // so far
     // With a queue: the inputs again, with host copies of those whose elements define symbols.
     // The outermost frame takes them and leaves NULL.
     const Array *host_inputs;

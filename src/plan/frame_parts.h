@@ -18,8 +18,9 @@ typedef struct BoundStep {
     int address_count;
     int64_t *variables; // the values of the step's, as it is bound
     bool is_bound;
-    bool done; // it lasts, and has run since it was bound
-    bool idle; // all its outputs are empty
+    bool done;     // it lasts, and has run since it was bound
+    bool idle;     // all its outputs are empty
+    bool is_brief; // a kernel on few elements
     int64_t *params;
     int64_t *elements; // that a READ brings to the host
     Frame *bodies[2];
