@@ -21,6 +21,8 @@ typedef struct Drawing {
     size_t count;
     double seconds;
     double slowest;
+    Places inputs;
+    Places outputs;
     size_t *boxes; // for each step, the step whose box it is in
 } Drawing;
 
@@ -129,12 +131,12 @@ static void print_boxes(const Drawing *drawing) {
     }
 }
 
-static void print_edges(const Drawing *drawing, const tallow_about *about, size_t index) {
+static void print_edges(const Drawing *drawing, size_t index) {
     const tallow_step_info *step = step_at(drawing, index);
     size_t box = drawing->boxes[index];
     for (size_t i = 0; i < step->input_count; i++) {
-        printf("  input%" PRId64 " -> step%zu;\n",
-               values_find(declared_inputs(about), step->inputs[i]), box);
+        printf("  input%" PRId64 " -> step%zu;\n", places_find(&drawing->inputs, step->inputs[i]),
+               box);
     }
     for (size_t i = 0; i < step->source_count; i++) {
         if (drawing->boxes[step->sources[i]] != box) {
@@ -143,7 +145,7 @@ static void print_edges(const Drawing *drawing, const tallow_about *about, size_
     }
     for (size_t i = 0; i < step->output_count; i++) {
         printf("  step%zu -> output%" PRId64 ";\n", box,
-               values_find(declared_outputs(about), step->outputs[i]));
+               places_find(&drawing->outputs, step->outputs[i]));
     }
 }
 
@@ -164,9 +166,12 @@ static void print_interface(const tallow_session *session, const Inputs *inputs)
 }
 
 void dot_print(const tallow_session *session, const Inputs *inputs, const tallow_profile *profile) {
+    const tallow_about *about = tallow_session_about(session);
     Drawing drawing = {.profile = profile,
                        .count = tallow_profile_step_count(profile),
-                       .seconds = profile_seconds(profile)};
+                       .seconds = profile_seconds(profile),
+                       .inputs = values_places(declared_inputs(about)),
+                       .outputs = values_places(declared_outputs(about))};
     drawing.boxes = allocate(drawing.count, sizeof *drawing.boxes);
     for (size_t i = drawing.count; i-- > 0;) {
         bool joins_next = step_at(&drawing, i)->deferred && i + 1 < drawing.count;
@@ -181,8 +186,10 @@ void dot_print(const tallow_session *session, const Inputs *inputs, const tallow
     print_interface(session, inputs);
     print_boxes(&drawing);
     for (size_t i = 0; i < drawing.count; i++) {
-        print_edges(&drawing, tallow_session_about(session), i);
+        print_edges(&drawing, i);
     }
     puts("}");
+    places_release(&drawing.inputs);
+    places_release(&drawing.outputs);
     free(drawing.boxes);
 }

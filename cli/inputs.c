@@ -9,43 +9,28 @@
 #include "numbers.h"
 #include "objects.h"
 
-// A weight that may be overridden is not among the session's inputs. NULL if there is no such name.
-static const tallow_value_info *find_input(const tallow_session *session, const char *name) {
-    for (size_t i = 0; i < tallow_session_input_count(session); i++) {
-        if (strcmp(tallow_session_input(session, i)->name, name) == 0) {
-            return tallow_session_input(session, i);
-        }
-    }
-    Values declared = declared_inputs(tallow_session_about(session));
-    int64_t found = values_find(declared, name);
-    return found < 0 ? NULL : &declared.items[found];
-}
-
 const tallow_tensor *inputs_find(const Inputs *inputs, const char *name) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        if (strcmp(inputs->feeds[i].name, name) == 0) {
-            return inputs->feeds[i].tensor;
-        }
-    }
-    return NULL;
+    int64_t place = places_find(&inputs->places, name);
+    return place < 0 ? NULL : inputs->feeds[place].tensor;
 }
 
 static bool is_fed(const Inputs *inputs, const char *name) {
     return inputs_find(inputs, name) != NULL;
 }
 
-static const tallow_value_info *first_missing(const tallow_session *session, const Inputs *inputs) {
-    for (size_t i = 0; i < tallow_session_input_count(session); i++) {
-        if (!is_fed(inputs, tallow_session_input(session, i)->name)) {
-            return tallow_session_input(session, i);
-        }
+static const tallow_value_info *first_missing(const tallow_session *session, Inputs *inputs) {
+    const tallow_value_info *input = NULL;
+    while ((input = tallow_session_input(session, inputs->first_open)) &&
+           is_fed(inputs, input->name)) {
+        inputs->first_open++;
     }
-    return NULL;
+    return input;
 }
 
 // Returns where to put the new feed's tensor.
 static tallow_tensor **add_feed(Inputs *inputs, const char *name) {
     inputs->feeds = reallocate(inputs->feeds, inputs->count + 1, sizeof *inputs->feeds);
+    places_add(&inputs->places, name, inputs->count);
     tallow_feed *feed = &inputs->feeds[inputs->count++];
     *feed = (tallow_feed){.name = name};
     return &feed->tensor;
@@ -56,6 +41,7 @@ void inputs_release(Inputs *inputs) {
         tallow_tensor_release(inputs->feeds[i].tensor);
     }
     free(inputs->feeds);
+    places_release(&inputs->places);
 }
 
 // ---- From files ----
@@ -101,28 +87,28 @@ static bool is_proto(const File *file) {
 }
 
 // NULL if none is left. `inner_name` is the one in the file, or "".
-static const tallow_value_info *choose_input(const tallow_session *session, const Source *source,
-                                             const char *inner_name, const Inputs *inputs) {
-    const tallow_value_info *input = source->is_named ? NULL : find_input(session, inner_name);
+static const tallow_value_info *choose_input(const Batch *batch, const Source *source,
+                                             const char *inner_name, Inputs *inputs) {
+    const tallow_value_info *input = source->is_named ? NULL : batch_input(batch, inner_name);
     if (!input) {
-        input = source->input ? find_input(session, source->input) : first_missing(session, inputs);
+        input = source->input ? batch_input(batch, source->input)
+                              : first_missing(batch->session, inputs);
     }
     if (!input) {
         char *problem = text_format("no input is left for \"%s\"", source->path);
-        values_fail(declared_inputs(tallow_session_about(session)), problem);
+        values_fail(declared_inputs(tallow_session_about(batch->session)), problem);
         free(problem);
     }
     return input;
 }
 
-static bool read_proto(const tallow_session *session, const Source *source, const File *file,
-                       Inputs *inputs) {
+static bool read_proto(const Batch *batch, const Source *source, const File *file, Inputs *inputs) {
     const char *name = NULL;
     tallow_tensor *tensor = NULL;
     if (tallow_tensor_from_proto(file->bytes.data, file->bytes.size, &name, &tensor) != TALLOW_OK) {
         return FAIL("%s: %s", file->path, tallow_last_error());
     }
-    const tallow_value_info *input = choose_input(session, source, name, inputs);
+    const tallow_value_info *input = choose_input(batch, source, name, inputs);
     if (!input) {
         tallow_tensor_release(tensor);
         return false;
@@ -131,14 +117,14 @@ static bool read_proto(const tallow_session *session, const Source *source, cons
     return true;
 }
 
-static bool read_source(const tallow_session *session, const Source *source,
-                        const PictureOptions *options, Inputs *inputs) {
+static bool read_source(const Batch *batch, const Source *source, const PictureOptions *options,
+                        Inputs *inputs) {
     File file;
     bool read = file_read(source->path, &file);
     if (read && is_proto(&file)) {
-        read = read_proto(session, source, &file, inputs);
+        read = read_proto(batch, source, &file, inputs);
     } else if (read) {
-        const tallow_value_info *input = choose_input(session, source, "", inputs);
+        const tallow_value_info *input = choose_input(batch, source, "", inputs);
         read = input && decode(&file, input, options, add_feed(inputs, input->name));
     }
     file_release(&file);
@@ -150,10 +136,12 @@ static bool join_items(const char *name, Inputs *inputs) {
     tallow_tensor **items = allocate(inputs->count, sizeof(tallow_tensor *));
     size_t item_count = 0;
     size_t kept = 0;
+    places_release(&inputs->places);
     for (size_t i = 0; i < inputs->count; i++) {
         if (strcmp(inputs->feeds[i].name, name) == 0) {
             items[item_count++] = inputs->feeds[i].tensor;
         } else {
+            places_add(&inputs->places, inputs->feeds[i].name, kept);
             inputs->feeds[kept++] = inputs->feeds[i];
         }
     }
@@ -183,11 +171,11 @@ bool inputs_read(const Batch *batch, size_t run, const PictureOptions *options, 
     bool read = batch_sources(batch, run, &sources);
     for (size_t i = 0; read && i < sources.count; i++) {
         const Source *source = &sources.items[i];
-        read = !source->input || read_source(batch->session, source, options, inputs);
+        read = !source->input || read_source(batch, source, options, inputs);
     }
     for (size_t i = 0; read && i < sources.count; i++) {
         const Source *source = &sources.items[i];
-        read = source->input || read_source(batch->session, source, options, inputs);
+        read = source->input || read_source(batch, source, options, inputs);
     }
     sources_release(&sources);
     return read && join_sequences(batch->session, inputs);
@@ -227,17 +215,18 @@ static bool generate_as_declared(const tallow_value_info *input, Inputs *inputs)
     return false;
 }
 
-static bool generate_missing(const tallow_session *session, const Arguments *arguments,
-                             Inputs *inputs) {
+static bool generate_missing(const Batch *batch, const Arguments *arguments, Inputs *inputs) {
+    const tallow_session *session = batch->session;
+    if (!shapes_name_inputs(tallow_session_about(session), arguments->shapes,
+                            arguments->shape_count)) {
+        return false;
+    }
     for (size_t i = 0; i < arguments->shape_count; i++) {
         const NamedShape *shape = &arguments->shapes[i];
-        if (!values_require(declared_inputs(tallow_session_about(session)), shape->name)) {
-            return false;
-        }
         if (is_fed(inputs, shape->name)) {
             return FAIL("input \"%s\" has a --shape, but is already given", shape->name);
         }
-        if (!generate(find_input(session, shape->name), shape->rank, shape->sizes, inputs)) {
+        if (!generate(batch_input(batch, shape->name), shape->rank, shape->sizes, inputs)) {
             return false;
         }
     }
@@ -257,7 +246,8 @@ bool inputs_gather(const tallow_session *session, const Arguments *arguments, In
     bool read = batch_plan(session, arguments, &batch) &&
                 (!batch.leader || FAIL("a folder here must hold the inputs of one run, named after "
                                        "them; only `tallow run` takes a run from each file")) &&
-                inputs_read(&batch, 0, &arguments->picture, inputs);
+                inputs_read(&batch, 0, &arguments->picture, inputs) &&
+                generate_missing(&batch, arguments, inputs);
     batch_release(&batch);
-    return read && generate_missing(session, arguments, inputs);
+    return read;
 }

@@ -7,7 +7,9 @@
 typedef struct Inputs {
     tallow_feed *feeds;
     size_t count;
-    const char *name; // of the run, if it is one of a folder's
+    Places places;     // of the feeds
+    size_t first_open; // all the session's inputs before this one are fed
+    const char *name;  // of the run, if it is one of a folder's
 } Inputs;
 
 // Reads the files of one run. Those without a name go to the inputs that no name took, in the

@@ -21,15 +21,6 @@ typedef struct Inspection {
     const tallow_value_info *open_input; // one whose sizes they may still depend on, or NULL
 } Inspection;
 
-static bool has_shape(const Arguments *arguments, const char *name) {
-    for (size_t i = 0; i < arguments->shape_count; i++) {
-        if (strcmp(arguments->shapes[i].name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // Counts again with each open batch as 1, if that fixes the inputs' sizes.
 static bool count_flops(const Arguments *arguments, Inspection *inspection) {
     const tallow_summary *summary = inspection->summary;
@@ -41,9 +32,13 @@ static bool count_flops(const Arguments *arguments, Inspection *inspection) {
     NamedShape *shapes = allocate(arguments->shape_count + summary->input_count, sizeof *shapes);
     size_t count = arguments->shape_count;
     memcpy(shapes, arguments->shapes, count * sizeof *shapes);
+    Places given = {0};
+    for (size_t i = 0; i < count; i++) {
+        places_add(&given, shapes[i].name, i);
+    }
     for (size_t i = 0; i < summary->input_count; i++) {
         const tallow_value_info *input = &summary->inputs[i];
-        if (input->kind != TALLOW_KIND_TENSOR || has_shape(arguments, input->name)) {
+        if (input->kind != TALLOW_KIND_TENSOR || places_find(&given, input->name) >= 0) {
             continue;
         }
         if (!shape_with_one_batch(input, &shapes[count])) {
@@ -52,6 +47,7 @@ static bool count_flops(const Arguments *arguments, Inspection *inspection) {
             count++;
         }
     }
+    places_release(&given);
     tallow_report *fixed = NULL;
     bool done = count == arguments->shape_count || inspection->open_input ||
                 model_infer(arguments, shapes, count, &fixed);

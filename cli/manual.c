@@ -40,7 +40,11 @@ static void print_option(const Option *option) {
     if (option->letter) {
         printf("\\fB\\-%c\\fR, ", option->letter);
     }
-    printf("\\fB\\-\\-%s\\fR", option->name);
+    fputs("\\fB\\-\\-", stdout);
+    for (const char *next = option->name; *next; next++) {
+        printf("%s%c", *next == '-' ? "\\" : "", *next);
+    }
+    fputs("\\fR", stdout);
     if (option->value) {
         printf(" \\fI%s\\fR", option->value);
     }

@@ -1,7 +1,6 @@
 #include "model.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "progress.h"
 #include "suggest.h"
@@ -16,6 +15,17 @@ bool model_open(const Arguments *arguments, const tallow_options *options,
     return succeeded(tallow_session_open(tallow_from_path(arguments->model), options, session));
 }
 
+bool shapes_name_inputs(const tallow_about *about, const NamedShape *shapes, size_t count) {
+    Places places = values_places(declared_inputs(about));
+    bool known = true;
+    for (size_t i = 0; known && i < count; i++) {
+        known = places_find(&places, shapes[i].name) >= 0 ||
+                values_refuse(declared_inputs(about), shapes[i].name);
+    }
+    places_release(&places);
+    return known;
+}
+
 bool model_infer(const Arguments *arguments, const NamedShape *shapes, size_t count,
                  tallow_report **report) {
     tallow_input_shape *given = allocate(count, sizeof *given);
@@ -27,11 +37,7 @@ bool model_infer(const Arguments *arguments, const NamedShape *shapes, size_t co
     bool done = succeeded(tallow_infer_shapes(tallow_from_path(arguments->model),
                                               arguments->session_options, given, count, report));
     free(given);
-    for (size_t i = 0; done && i < count; i++) {
-        done =
-            values_require(declared_inputs(&tallow_report_summary(*report)->about), shapes[i].name);
-    }
-    return done;
+    return done && shapes_name_inputs(&tallow_report_summary(*report)->about, shapes, count);
 }
 
 bool shape_with_one_batch(const tallow_value_info *input, NamedShape *shape) {
@@ -47,13 +53,12 @@ bool shape_with_one_batch(const tallow_value_info *input, NamedShape *shape) {
 
 // ---- Names ----
 
-int64_t values_find(Values values, const char *name) {
+Places values_places(Values values) {
+    Places places = {0};
     for (size_t i = 0; i < values.count; i++) {
-        if (strcmp(values.items[i].name, name) == 0) {
-            return (int64_t)i;
-        }
+        places_add(&places, values.items[i].name, i);
     }
-    return -1;
+    return places;
 }
 
 bool values_fail(Values values, const char *problem) {
@@ -71,10 +76,7 @@ bool values_fail(Values values, const char *problem) {
     return false;
 }
 
-bool values_require(Values values, const char *name) {
-    if (values_find(values, name) >= 0) {
-        return true;
-    }
+bool values_refuse(Values values, const char *name) {
     Suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < values.count; i++) {
         suggestion_consider(&suggestion, values.items[i].name);

@@ -3,6 +3,7 @@
 
 #include "arguments.h"
 #include "json.h"
+#include "places.h"
 
 bool model_open(const Arguments *arguments, const tallow_options *options,
                 tallow_session **session);
@@ -10,6 +11,9 @@ bool model_open(const Arguments *arguments, const tallow_options *options,
 // Infers shapes, given some inputs'. Release `*report` even on failure.
 bool model_infer(const Arguments *arguments, const NamedShape *shapes, size_t count,
                  tallow_report **report);
+
+// Fails unless each shape has the name of one of the model's inputs.
+bool shapes_name_inputs(const tallow_about *about, const NamedShape *shapes, size_t count);
 
 // The input's sizes, with an open first axis as 1. False if that leaves any open.
 bool shape_with_one_batch(const tallow_value_info *input, NamedShape *shape);
@@ -30,11 +34,11 @@ static inline Values declared_outputs(const tallow_about *about) {
     return (Values){about->outputs, about->output_count, "output"};
 }
 
-// The place of the value with this name, or -1.
-int64_t values_find(Values values, const char *name);
+// The place of each by its name. Release the result.
+Places values_places(Values values);
 
-// Fails unless one has this name, saying which may have been meant or else listing them.
-bool values_require(Values values, const char *name);
+// Says that none has this name, and which may have been meant, or else lists them. Returns false.
+bool values_refuse(Values values, const char *name);
 
 // Prints "`problem`; the model's inputs are:" and a line for each. Returns false.
 bool values_fail(Values values, const char *problem);

@@ -1,7 +1,6 @@
 #include "outputs.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 bool outputs_compute(tallow_session *session, const Inputs *inputs, const Arguments *arguments,
                      Outputs *outputs) {
@@ -17,16 +16,17 @@ bool outputs_compute(tallow_session *session, const Inputs *inputs, const Argume
 }
 
 void outputs_keep_only(Outputs *outputs, Words names) {
-    for (size_t i = 0; i < outputs->count; i++) {
-        bool wanted = names.count == 0;
-        for (size_t j = 0; j < names.count; j++) {
-            wanted = wanted || strcmp(names.items[j], output_name(outputs, i)) == 0;
-        }
-        if (!wanted) {
+    Places wanted = {0};
+    for (size_t i = 0; i < names.count; i++) {
+        places_add(&wanted, names.items[i], i);
+    }
+    for (size_t i = 0; names.count > 0 && i < outputs->count; i++) {
+        if (places_find(&wanted, output_name(outputs, i)) < 0) {
             tallow_tensor_release(outputs->tensors[i]);
             outputs->tensors[i] = NULL;
         }
     }
+    places_release(&wanted);
 }
 
 void outputs_forget_paths(Outputs *outputs) {

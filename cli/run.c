@@ -62,10 +62,13 @@ static bool run_batch(tallow_session *session, const Arguments *arguments, const
 }
 
 static bool check_output_names(const tallow_session *session, Words names) {
+    Values outputs = declared_outputs(tallow_session_about(session));
+    Places places = values_places(outputs);
     bool known = true;
     for (size_t i = 0; known && i < names.count; i++) {
-        known = values_require(declared_outputs(tallow_session_about(session)), names.items[i]);
+        known = places_find(&places, names.items[i]) >= 0 || values_refuse(outputs, names.items[i]);
     }
+    places_release(&places);
     return known;
 }
 

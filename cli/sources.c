@@ -22,31 +22,45 @@ void sources_release(Sources *sources) {
 
 // ---- Operands ----
 
-// The input whose name and a '=' start the operand, or NULL. Both name and path may hold a '='.
-static const char *named_input(Values inputs, const char *operand) {
+const tallow_value_info *batch_input(const Batch *batch, const char *name) {
+    int64_t place = places_find(&batch->required, name);
+    if (place >= 0) {
+        return tallow_session_input(batch->session, (size_t)place);
+    }
+    place = places_find(&batch->declared, name);
+    return place < 0 ? NULL : &tallow_session_about(batch->session)->inputs[place];
+}
+
+// The name of the input that is the start of a text, up to `end`; or NULL.
+static const char *input_up_to(const Batch *batch, const char *text, const char *end) {
+    char *name = text_format("%.*s", (int)(end - text), text);
+    const tallow_value_info *input = batch_input(batch, name);
+    free(name);
+    return input ? input->name : NULL;
+}
+
+// The longest input whose name and a '=' start the operand. Both name and path may hold a '='.
+static const char *named_input(const Batch *batch, const char *operand) {
     const char *longest = NULL;
-    for (size_t i = 0; i < inputs.count; i++) {
-        const char *name = inputs.items[i].name;
-        size_t length = strlen(name);
-        bool matches = strncmp(operand, name, length) == 0 && operand[length] == '=';
-        if (matches && (!longest || length > strlen(longest))) {
-            longest = name;
-        }
+    for (const char *equals = strchr(operand, '='); equals; equals = strchr(equals + 1, '=')) {
+        const char *name = input_up_to(batch, operand, equals);
+        longest = name ? name : longest;
     }
     return longest;
 }
 
-static bool add_operand(Values inputs, const char *operand, Sources *operands) {
-    const char *input = named_input(inputs, operand);
+static bool add_operand(Batch *batch, const char *operand) {
+    const char *input = named_input(batch, operand);
     const char *equals = strchr(operand, '=');
     if (!input && equals && access(operand, F_OK) != 0) {
         char *name = text_format("%.*s", (int)(equals - operand), operand);
-        values_require(inputs, name);
+        values_refuse(declared_inputs(tallow_session_about(batch->session)), name);
         free(name);
         return false;
     }
     const char *path = input ? operand + strlen(input) + 1 : operand;
-    add_source(operands, (Source){text_format("%s", path), input, .is_named = input != NULL});
+    add_source(&batch->operands,
+               (Source){text_format("%s", path), input, .is_named = input != NULL});
     return true;
 }
 
@@ -72,41 +86,38 @@ static int64_t test_data_number(const char *name, const char *prefix) {
 }
 
 // The input that a file is named after. The result has no path, and no input if there is none.
-static Source source_named_as(const tallow_session *session, const Entry *entry) {
+static Source source_named_as(const Batch *batch, const Entry *entry) {
     if (entry->is_folder) {
         return (Source){0};
     }
-    Values inputs = declared_inputs(tallow_session_about(session));
-    char *stem = text_format("%.*s", (int)stem_length(entry->name), entry->name);
-    int64_t found = values_find(inputs, stem);
-    free(stem);
-    if (found >= 0) {
-        return (Source){.input = inputs.items[found].name, .is_named = true};
+    const char *name = input_up_to(batch, entry->name, entry->name + stem_length(entry->name));
+    if (name) {
+        return (Source){.input = name, .is_named = true};
     }
     int64_t number = test_data_number(entry->name, "input_");
     const tallow_value_info *input =
-        number >= 0 ? tallow_session_input(session, (size_t)number) : NULL;
+        number >= 0 ? tallow_session_input(batch->session, (size_t)number) : NULL;
     return (Source){.input = input ? input->name : NULL};
 }
 
 // Where a model has one input, a file that happens to have its name may be one of many runs.
-static bool holds_one_run(const tallow_session *session, const Listing *listing) {
+static bool holds_one_run(const Batch *batch, const Listing *listing) {
     size_t inputs = 0;
     size_t strangers = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const Entry *entry = &listing->entries[i];
-        bool is_input = source_named_as(session, entry).input != NULL;
+        bool is_input = source_named_as(batch, entry).input != NULL;
         inputs += is_input;
         strangers += !is_input && !entry->is_folder && test_data_number(entry->name, "output_") < 0;
     }
     return inputs > 1 || (inputs == 1 && strangers == 0);
 }
 
-static bool add_files_of(const tallow_session *session, const char *folder, Sources *sources) {
+static bool add_files_of(const Batch *batch, const char *folder, Sources *sources) {
     Listing listing;
-    bool listed = listing_read(folder, takes_strings(session), &listing);
+    bool listed = listing_read(folder, takes_strings(batch->session), &listing);
     for (size_t i = 0; i < listing.count; i++) {
-        Source source = source_named_as(session, &listing.entries[i]);
+        Source source = source_named_as(batch, &listing.entries[i]);
         if (source.input) {
             source.path = path_join(folder, listing.entries[i].name);
             add_source(sources, source);
@@ -118,35 +129,35 @@ static bool add_files_of(const tallow_session *session, const char *folder, Sour
 
 // ---- Folders of runs ----
 
-static bool is_run(const tallow_session *session, const Source *operand, const Entry *entry) {
+static bool is_run(const Batch *batch, const Source *operand, const Entry *entry) {
     if (!entry->is_folder || operand->input) {
         return !entry->is_folder;
     }
     char *path = path_join(operand->path, entry->name);
     Listing inner;
     bool holds =
-        listing_read(path, takes_strings(session), &inner) && holds_one_run(session, &inner);
+        listing_read(path, takes_strings(batch->session), &inner) && holds_one_run(batch, &inner);
     listing_release(&inner);
     free(path);
     return holds;
 }
 
 // Leaves the listing empty if the operand is the same in every run.
-static bool list_runs(const tallow_session *session, const Source *operand, Listing *listing) {
+static bool list_runs(const Batch *batch, const Source *operand, Listing *listing) {
     if (!is_folder(operand->path)) {
         return true;
     }
-    if (!listing_read(operand->path, takes_strings(session), listing)) {
+    if (!listing_read(operand->path, takes_strings(batch->session), listing)) {
         return false;
     }
-    if (!operand->input && holds_one_run(session, listing)) {
+    if (!operand->input && holds_one_run(batch, listing)) {
         listing_release(listing);
         return true;
     }
     size_t kept = 0;
     size_t skipped = listing->other_files + listing->count;
     for (size_t i = 0; i < listing->count; i++) {
-        if (is_run(session, operand, &listing->entries[i])) {
+        if (is_run(batch, operand, &listing->entries[i])) {
             listing->entries[kept++] = listing->entries[i];
         } else {
             free(listing->entries[i].name);
@@ -182,13 +193,16 @@ static bool check_pairs(const Batch *batch, size_t first, size_t second) {
 
 bool batch_plan(const tallow_session *session, const Arguments *arguments, Batch *batch) {
     *batch = (Batch){.session = session,
+                     .declared = values_places(declared_inputs(tallow_session_about(session))),
                      .listings = allocate(arguments->inputs.count, sizeof *batch->listings),
                      .run_count = 1};
-    Values inputs = declared_inputs(tallow_session_about(session));
+    for (size_t i = 0; i < tallow_session_input_count(session); i++) {
+        places_add(&batch->required, tallow_session_input(session, i)->name, i);
+    }
     for (size_t i = 0; i < arguments->inputs.count; i++) {
         Listing *listing = &batch->listings[i];
-        if (!add_operand(inputs, arguments->inputs.items[i], &batch->operands) ||
-            !list_runs(session, &batch->operands.items[i], listing)) {
+        if (!add_operand(batch, arguments->inputs.items[i]) ||
+            !list_runs(batch, &batch->operands.items[i], listing)) {
             return false;
         }
         if (listing->count > 0 && !batch->leader) {
@@ -208,6 +222,8 @@ void batch_release(Batch *batch) {
         listing_release(&batch->listings[i]);
     }
     free(batch->listings);
+    places_release(&batch->required);
+    places_release(&batch->declared);
     sources_release(&batch->operands);
 }
 
@@ -224,7 +240,7 @@ bool batch_sources(const Batch *batch, size_t run, Sources *sources) {
         source.path = listing->count > 0 ? path_join(source.path, listing->entries[run].name)
                                          : text_format("%s", source.path);
         if (is_folder(source.path)) {
-            listed = add_files_of(batch->session, source.path, sources);
+            listed = add_files_of(batch, source.path, sources);
             free(source.path);
         } else {
             add_source(sources, source);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.h"
+#include "places.h"
 
 typedef struct Source {
     char *path;
@@ -18,6 +19,8 @@ typedef struct Sources {
 // files. Any other stands for each of its entries in turn, and several are paired by name.
 typedef struct Batch {
     const tallow_session *session;
+    Places required; // the session's inputs
+    Places declared; // the file's, with the weights that may be overridden
     Sources operands;
     struct Listing *listings; // for each operand; empty unless it changes from run to run
     size_t run_count;
@@ -27,6 +30,9 @@ typedef struct Batch {
 // Release `batch` even on failure.
 bool batch_plan(const tallow_session *session, const Arguments *arguments, Batch *batch);
 void batch_release(Batch *batch);
+
+// The input with this name, or NULL.
+const tallow_value_info *batch_input(const Batch *batch, const char *name);
 
 // The name of a run's entry in the first folder, which is a plain file name; NULL without a folder.
 const char *batch_name(const Batch *batch, size_t run);

@@ -5,23 +5,6 @@
 
 #include "base/dlpack.h"
 
-static bool sizes_from_python(PyObject *shape, int *rank, int64_t *sizes) {
-    Py_ssize_t count = PyTuple_Size(shape);
-    if (count > TALLOW_MAX_RANK) {
-        PyErr_Format(PyTuple_GetItem(imports.errors, TALLOW_ERROR_ARGUMENT),
-                     "the shape has %zd axes, but the limit is %d", count, TALLOW_MAX_RANK);
-        return false;
-    }
-    *rank = (int)count;
-    for (int axis = 0; axis < *rank; axis++) {
-        sizes[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
-        if (PyErr_Occurred()) {
-            return false;
-        }
-    }
-    return true;
-}
-
 PyObject *memory_from_address(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *number = NULL;
     PyObject *shape = NULL;
@@ -31,7 +14,7 @@ PyObject *memory_from_address(PyObject *Py_UNUSED(module), PyObject *arguments) 
     int64_t sizes[TALLOW_MAX_RANK];
     if (!PyArg_ParseTuple(arguments, "OO!ss", &number, &PyTuple_Type, &shape, &dtype_name,
                           &device) ||
-        !sizes_from_python(shape, &rank, sizes)) {
+        !sizes_from_python(shape, TALLOW_ERROR_ARGUMENT, "the shape", &rank, sizes)) {
         return NULL;
     }
     void *address = PyLong_AsVoidPtr(number);

@@ -40,8 +40,9 @@ static DlpackManaged *to_versioned(DlpackUnversioned *inner) {
 PyObject *memory_from_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
     bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
     if (!versioned && !PyCapsule_IsValid(capsule, UNVERSIONED)) {
-        return PyErr_Format(PyTuple_GetItem(imports.errors, TALLOW_ERROR_ARGUMENT),
-                            "__dlpack__ gave %R, which is not an unused DLPack capsule", capsule);
+        raise_error(TALLOW_ERROR_ARGUMENT,
+                    "__dlpack__ gave %R, which is not an unused DLPack capsule", capsule);
+        return NULL;
     }
     const char *name = PyCapsule_GetName(capsule);
     void *contents = PyCapsule_GetPointer(capsule, name);

@@ -33,6 +33,14 @@ bool succeeded(tallow_status status) {
     return false;
 }
 
+bool raise_error(tallow_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    PyErr_FormatV(PyTuple_GetItem(imports.errors, status), format, arguments);
+    va_end(arguments);
+    return false;
+}
+
 PendingError put_error_aside(void) {
     PendingError pending = {0};
     PyErr_Fetch(&pending.type, &pending.value, &pending.traceback);
@@ -81,6 +89,20 @@ PyObject *tuple_of(const void *owner, size_t count, ItemFunction *item) {
 
 static PyObject *number_item(const void *numbers, size_t index) {
     return PyLong_FromLongLong(((const int64_t *)numbers)[index]);
+}
+
+bool sizes_from_python(PyObject *tuple, tallow_status status, const char *subject, int *rank,
+                       int64_t *sizes) {
+    Py_ssize_t count = PyTuple_Size(tuple);
+    if (count > TALLOW_MAX_RANK) {
+        return raise_error(status, "%s has %zd axes, but the limit is %d", subject, count,
+                           TALLOW_MAX_RANK);
+    }
+    *rank = (int)count;
+    for (int axis = 0; axis < *rank && !PyErr_Occurred(); axis++) {
+        sizes[axis] = PyLong_AsLongLong(PyTuple_GetItem(tuple, axis));
+    }
+    return !PyErr_Occurred();
 }
 
 PyObject *sizes_to_python(int rank, const int64_t *sizes) {

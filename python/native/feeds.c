@@ -63,8 +63,8 @@ static tallow_dtype view_prepared(PyObject *name, PyObject *value, PyObject *dec
     if (prepared && PyArg_ParseTuple(prepared, "Os", &array, &dtype_name)) {
         dtype = dtype_named(dtype_name);
         if (dtype == TALLOW_UNDEFINED) {
-            PyErr_Format(PyTuple_GetItem(imports.errors, TALLOW_ERROR_INPUT),
-                         "input \"%U\" has type %s, which is not supported", name, dtype_name);
+            raise_error(TALLOW_ERROR_INPUT, "input \"%U\" has type %s, which is not supported",
+                        name, dtype_name);
         } else if (PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS) != 0) {
             dtype = TALLOW_UNDEFINED;
         }
@@ -75,10 +75,8 @@ static tallow_dtype view_prepared(PyObject *name, PyObject *value, PyObject *dec
 
 static bool wrap_view(const Py_buffer *view, tallow_dtype dtype, tallow_feed *feed) {
     if (view->ndim > TALLOW_MAX_RANK) {
-        PyErr_Format(PyTuple_GetItem(imports.errors, TALLOW_ERROR_INPUT),
-                     "input \"%s\" has %d axes, but the limit is %d", feed->name, view->ndim,
-                     TALLOW_MAX_RANK);
-        return false;
+        return raise_error(TALLOW_ERROR_INPUT, "input \"%s\" has %d axes, but the limit is %d",
+                           feed->name, view->ndim, TALLOW_MAX_RANK);
     }
     int64_t shape[TALLOW_MAX_RANK];
     for (int axis = 0; axis < view->ndim; axis++) {

@@ -40,6 +40,9 @@ bool import_from(const char *module_name, const char *name, PyObject **object);
 // KeyboardInterrupt.
 bool succeeded(tallow_status status);
 
+// Raises the status's exception with this message. Returns false.
+bool raise_error(tallow_status status, const char *format, ...);
+
 // The exception, if any, while code runs that must not see one.
 typedef struct PendingError {
     PyObject *type;
@@ -62,6 +65,10 @@ const char *text_from_python(PyObject *text, const char *role);
 // The tuple (item(owner, 0), ..., item(owner, count - 1)).
 typedef PyObject *ItemFunction(const void *owner, size_t index);
 PyObject *tuple_of(const void *owner, size_t count, ItemFunction *item);
+
+// Reads a tuple of integers into room for TALLOW_MAX_RANK. Too many raise the status's exception.
+bool sizes_from_python(PyObject *tuple, tallow_status status, const char *subject, int *rank,
+                       int64_t *sizes);
 
 PyObject *sizes_to_python(int rank, const int64_t *sizes);
 PyObject *shape_to_python(const tallow_tensor *tensor);

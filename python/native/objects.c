@@ -76,10 +76,10 @@ static bool from_draft(PyObject *draft, tallow_tensor **tensor) {
     if (strcmp(tag, "map") == 0 || strcmp(tag, "sequence") == 0) {
         return container_from_drafts(strcmp(tag, "map") == 0, contents, tensor);
     }
-    int rank = (int)PyTuple_Size(sizes); // the library refuses one that is too large
+    int rank = 0;
     int64_t shape[TALLOW_MAX_RANK];
-    for (int axis = 0; axis < rank && axis < TALLOW_MAX_RANK; axis++) {
-        shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(sizes, axis));
+    if (!sizes_from_python(sizes, TALLOW_ERROR_ARGUMENT, "an input", &rank, shape)) {
+        return false;
     }
     tallow_dtype dtype = dtype_named(tag);
     if (dtype == TALLOW_STRING) {

@@ -60,19 +60,6 @@ static PendingError fail_with_exception(tallow_node *node, PyObject *definition)
     return pending;
 }
 
-// Reads a tuple of integers.
-static bool read_sizes(PyObject *tuple, int64_t *sizes, int *rank) {
-    if (PyTuple_Size(tuple) > TALLOW_MAX_RANK) {
-        PyErr_Format(PyExc_ValueError, "an output has more than %d axes", TALLOW_MAX_RANK);
-        return false;
-    }
-    *rank = (int)PyTuple_Size(tuple);
-    for (int axis = 0; axis < *rank; axis++) {
-        sizes[axis] = PyLong_AsLongLong(PyTuple_GetItem(tuple, axis));
-    }
-    return !PyErr_Occurred();
-}
-
 // ---- The rule ----
 
 typedef struct Typed {
@@ -136,7 +123,7 @@ static bool declare_output(const Replay *replay, Py_ssize_t index, PyObject *out
     int64_t steps[TALLOW_MAX_RANK];
     tallow_type type = {0};
     if (!PyArg_ParseTuple(output, "sO!", &dtype, &PyTuple_Type, &sizes) ||
-        !read_sizes(sizes, steps, &type.rank)) {
+        !sizes_from_python(sizes, TALLOW_ERROR_ARGUMENT, "an output", &type.rank, steps)) {
         return false;
     }
     type.dtype = strcmp(dtype, "object") == 0 ? TALLOW_STRING : dtype_named(dtype);
@@ -203,7 +190,7 @@ static bool store_output(tallow_node *node, Py_ssize_t index, PyObject *output) 
     tallow_dtype dtype = dtype_named(name);
     int64_t shape[TALLOW_MAX_RANK];
     int rank = 0;
-    bool done = read_sizes(sizes, shape, &rank);
+    bool done = sizes_from_python(sizes, TALLOW_ERROR_ARGUMENT, "an output", &rank, shape);
     void *data = done ? tallow_node_allocate_output(node, (size_t)index, dtype, rank, shape) : NULL;
     if (data && (size_t)bytes.len != element_count(rank, shape) * tallow_dtype_size(dtype)) {
         tallow_node_fail(node, "an output's bytes do not match its shape");

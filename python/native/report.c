@@ -9,25 +9,9 @@ static bool read_shape(PyObject *pair, tallow_input_shape *shape, int64_t *stora
         return false;
     }
     shape->name = text_from_python(name, "an input's name");
-    if (!shape->name) {
-        return false;
-    }
-    Py_ssize_t rank = PyTuple_Size(sizes);
-    if (rank > TALLOW_MAX_RANK) {
-        PyErr_Format(PyTuple_GetItem(imports.errors, TALLOW_ERROR_INPUT),
-                     "the shape of \"%U\" has %zd axes, but the limit is %d", name, rank,
-                     TALLOW_MAX_RANK);
-        return false;
-    }
-    shape->rank = (int)rank;
     shape->shape = storage;
-    for (Py_ssize_t axis = 0; axis < rank; axis++) {
-        storage[axis] = PyLong_AsLongLong(PyTuple_GetItem(sizes, axis));
-        if (PyErr_Occurred()) {
-            return false;
-        }
-    }
-    return true;
+    return shape->name &&
+           sizes_from_python(sizes, TALLOW_ERROR_INPUT, shape->name, &shape->rank, storage);
 }
 
 static PyObject *value_item(const void *report, size_t index) {

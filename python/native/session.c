@@ -12,9 +12,7 @@ static void release_if_unused(Session *session) {
 
 bool session_enter(Session *session) {
     if (session->closed) {
-        PyErr_SetString(PyTuple_GetItem(imports.errors, TALLOW_ERROR_ARGUMENT),
-                        "the session is closed");
-        return false;
+        return raise_error(TALLOW_ERROR_ARGUMENT, "the session is closed");
     }
     session->calls_in_progress++;
     return true;

@@ -1,5 +1,4 @@
 // Runs a session: finds or compiles a variant that fits the inputs, in a workspace of its own.
-#include "base/memory.h"
 #include "session/objects.h"
 #include "session/state.h"
 
@@ -8,8 +7,7 @@ typedef struct Attempt {
     tallow_session *session;
     const RunRequest *request;
     Workspace *workspace;
-    const Variant *variant;
-    Arena *arena; // for its runner
+    Arena *arena; // for the runner of the variant that is tried
     Run run;
 } Attempt;
 
@@ -30,105 +28,6 @@ bool clear_outputs(tallow_tensor **outputs, size_t count) {
     return true;
 }
 
-static void runner_release(const Runner *runner) {
-    const Plan *plan = runner->variant->plan;
-    frame_release(runner->frame);
-    for (int i = 0; runner->staged && i < plan->graph->inputs.count + plan->graph->outputs.count;
-         i++) {
-        block_release(&runner->staged[i], plan->device);
-    }
-}
-
-static void workspace_release(Workspace *workspace) {
-    for (Runner *runner = workspace->runners; runner; runner = runner->next) {
-        runner_release(runner);
-    }
-    if (workspace->queue) {
-        workspace->queue->functions->close(workspace->queue);
-    }
-    block_release(&workspace->choosing, NULL);
-    arena_release(&workspace->arena);
-    memory_free(workspace);
-}
-
-// The list of fed inputs follows the workspace in the same block.
-static Workspace *borrow_workspace(tallow_session *session, Error *error) {
-    lock_acquire(&session->lending);
-    Workspace *workspace = session->idle;
-    session->idle = workspace ? workspace->next_idle : NULL;
-    lock_release(&session->lending);
-    if (workspace) {
-        return workspace;
-    }
-    size_t size = sizeof *workspace + (size_t)session->model.graph.inputs.count * sizeof(Fed);
-    workspace = memory_obtain(size, error);
-    if (workspace) {
-        *workspace = (Workspace){.fed = (Fed *)(workspace + 1)};
-    }
-    return workspace;
-}
-
-static void return_workspace(tallow_session *session, Workspace *workspace) {
-    lock_acquire(&session->lending);
-    workspace->next_idle = session->idle;
-    atomic_signal_fence(memory_order_release); // a fork may come between the two stores
-    session->idle = workspace;
-    lock_release(&session->lending);
-}
-
-bool session_release_idle(tallow_session *session) {
-    lock_acquire(&session->lending);
-    Workspace *idle = session->idle;
-    session->idle = NULL;
-    lock_release(&session->lending);
-    for (Workspace *workspace = idle; workspace;) {
-        Workspace *next = workspace->next_idle;
-        workspace_release(workspace);
-        workspace = next;
-    }
-    return idle != NULL;
-}
-
-static bool add_runner(void *context, Error *error) {
-    (void)error;
-    const Attempt *attempt = context;
-    const Variant *variant = attempt->variant;
-    Workspace *workspace = attempt->workspace;
-    Arena *arena = attempt->arena;
-    Runner *runner = NEW(arena, Runner);
-    *runner = (Runner){.next = workspace->runners,
-                       .variant = variant,
-                       .frame = frame_create(arena, variant->plan),
-                       .inputs = NEW_ARRAY(arena, Array, variant->plan->graph->inputs.count),
-                       .values = NEW_ARRAY(arena, int64_t, variant->sym_count)};
-    if (variant->plan->device->queues) {
-        const Graph *graph = variant->plan->graph;
-        runner->host_inputs = NEW_ARRAY(arena, Array, graph->inputs.count);
-        runner->outputs = NEW_ARRAY(arena, Array, graph->outputs.count);
-        runner->staged = NEW_ARRAY(arena, Block, graph->inputs.count + graph->outputs.count);
-        runner->transfers = NEW_ARRAY(arena, Transfer, graph->inputs.count + graph->outputs.count);
-    }
-    workspace->runners = runner;
-    return true;
-}
-
-// Puts the runner of the attempt's variant first in the workspace.
-static bool choose_runner(Attempt *attempt, Error *error) {
-    Workspace *workspace = attempt->workspace;
-    Runner **link = &workspace->runners;
-    while (*link && (*link)->variant != attempt->variant) {
-        link = &(*link)->next;
-    }
-    Runner *runner = *link;
-    if (!runner) {
-        return arena_guard(add_runner, attempt, error);
-    }
-    *link = runner->next;
-    runner->next = workspace->runners;
-    workspace->runners = runner;
-    return true;
-}
-
 static bool allocate_output(void *context, int index, Array *output, Error *error) {
     tallow_tensor **outputs = context;
     return tensor_allocate(output, NULL, &outputs[index], error);
@@ -144,10 +43,10 @@ static bool inspect(void *context, Error *error) {
 // On failure, attempt->run.misfit says whether another variant should be tried.
 static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) {
     const RunRequest *request = attempt->request;
-    attempt->variant = variant;
     attempt->run.sizes_clash = false;
     attempt->run.misfit = !variant_takes_inputs(variant, attempt->workspace);
-    if (attempt->run.misfit || !choose_runner(attempt, error)) {
+    if (attempt->run.misfit ||
+        !workspace_choose_runner(attempt->workspace, variant, attempt->arena, error)) {
         return false;
     }
     if (request->state && !state_prepare(request->state, variant, &attempt->run, error)) {
@@ -187,11 +86,7 @@ static bool try_once(Attempt *attempt, Variant *variant, Error *error) {
     attempt->arena = &variant->arena;
     bool done = try_variant(attempt, variant, error);
     attempt->arena = &workspace->arena;
-    Runner *runner = workspace->runners;
-    if (runner && runner->variant == variant) {
-        workspace->runners = runner->next;
-        runner_release(runner);
-    }
+    workspace_drop_runner(workspace, variant);
     variant_release(variant);
     return done;
 }
@@ -259,7 +154,7 @@ static bool run_in_workspace(tallow_session *session, const RunRequest *request,
                              Allowance *allowance, bool *was_crowded, Error *error) {
     Attempt attempt = {.session = session,
                        .request = request,
-                       .workspace = borrow_workspace(session, error),
+                       .workspace = workspace_borrow(session, error),
                        .run = {.allowance = allowance,
                                .timed = request->inspect != NULL,
                                .observe = request->after_step,
@@ -277,7 +172,7 @@ static bool run_in_workspace(tallow_session *session, const RunRequest *request,
         session_explain_clash(session, attempt.workspace, error);
     }
     if (done || error->status != TALLOW_ERROR_MEMORY) {
-        return_workspace(session, attempt.workspace);
+        workspace_return(session, attempt.workspace);
         return done;
     }
     workspace_release(attempt.workspace);

@@ -183,5 +183,19 @@ bool session_run_staged(const tallow_session *session, Workspace *workspace,
 // Releases `count` tensors and leaves NULL in their places.
 void release_tensors(tallow_tensor **tensors, size_t count);
 
+// ---- Workspaces ----
+
+// An idle workspace, or a new one. It is either returned or released.
+Workspace *workspace_borrow(tallow_session *session, Error *error);
+void workspace_return(tallow_session *session, Workspace *workspace);
+void workspace_release(Workspace *workspace);
+
+// Puts the variant's runner first. If there is none, it is made in `arena`.
+bool workspace_choose_runner(Workspace *workspace, const Variant *variant, Arena *arena,
+                             Error *error);
+
+// Releases the first runner if it is this variant's.
+void workspace_drop_runner(Workspace *workspace, const Variant *variant);
+
 // Frees the workspaces that no run is using. Returns whether there were any.
 bool session_release_idle(tallow_session *session);

@@ -103,7 +103,10 @@ def test_requirements_are_diagnosed_or_checked():
         (lambda _, x: [x, x], "there is no output 1"),
         (lambda *_: TensorType(complex, ()), "the rule gives output 0 no valid type"),
         (lambda *_: TensorType(bool, [-1]), "the rule gives a size that is negative"),
-        (lambda *_: TensorType(bool, [1] * 13), "ValueError: an output has more than 12 axes"),
+        (
+            lambda *_: TensorType(bool, [1] * 13),
+            "ArgumentError: an output has 13 axes, but the limit is 12",
+        ),
     ],
 )
 def test_a_faulty_rule(rule, message):
