@@ -40,8 +40,8 @@ endfunction()
 
 add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    add_kernels(avx2 -mavx2 -mfma -mf16c)
-    add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+    add_kernels(avx2 -mavx2 -mfma -mf16c -mprfchw)
+    add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c -mprfchw)
     # clang-tidy checks a file once for each command that it finds; one instruction set is enough.
     set_target_properties(tallow_kernels_portable tallow_kernels_avx2 PROPERTIES
         EXPORT_COMPILE_COMMANDS OFF)

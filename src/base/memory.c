@@ -17,7 +17,7 @@
 #endif
 
 // Each block follows a header with its charge. A sanitizer sees the header as out of bounds.
-enum { HUGE_PAGE = 2 << 20, HEADER_SIZE = CACHE_LINE };
+enum { HEADER_SIZE = CACHE_LINE };
 
 static atomic_uint_fast64_t allocation_count;
 

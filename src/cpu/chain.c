@@ -250,7 +250,7 @@ void chain_bind(Launch *launch) {
     if (!state->depthwise) {
         chain = (Chain){.before = other->chain.before, .middle = joined, .after = launch};
     }
-    bool suits = state->depthwise ? other->winograd.size == 0 && other->line.line.taps == 0 &&
+    bool suits = state->depthwise ? other->winograd.form.size == 0 && other->line.line.taps == 0 &&
                                         !other->chain.middle
                                   : state->pointwise;
     int64_t floats = suits ? plan_chain(launch_cpu(launch), &chain) : 0;

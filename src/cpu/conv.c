@@ -49,7 +49,7 @@ static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     } else if (step->node->attributes.product.groups > 1 || !fixed_prepare(cpu, step, describe)) {
         weights_prepare(cpu, step, describe);
     }
-    step->joins = chain_can_join(step);
+    step->joins = chain_can_join(step) || prologue_can_join(step);
 }
 
 bool conv_is_pointwise(const Geometry *window, const Array *x) {
@@ -84,12 +84,12 @@ Product conv_product(const Launch *launch) {
 static bool run_faster_method(const Launch *launch, const Product *product) {
     const ConvState *state = launch->state;
     const CpuDevice *cpu = launch_cpu(launch);
-    if (state->winograd.size == 0) {
+    if (state->winograd.form.size == 0) {
         return state->line.line.taps > 0 && line_run(cpu, product, &state->line, launch->seats);
     }
     int64_t groups = state->weights.groups;
     return groups > 1 ? winograd_run_groups(cpu, product, groups, &state->winograd, launch->seats)
-                      : winograd_run(cpu, product, &state->winograd, launch->seats);
+                      : prologue_run_winograd(launch, product, launch->seats);
 }
 
 static bool run_product(const Launch *launch, Error *error) {
@@ -167,13 +167,13 @@ static void choose_method(Launch *launch) {
     ConvState *state = launch->state;
     const FixedWeights *fixed = fixed_weights(launch->step);
     state->winograd = plan_winograd(launch, false);
-    if (state->winograd.size == 0 && !fixed) {
+    if (state->winograd.form.size == 0 && !fixed) {
         state->line = line_plan(cpu, &state->window, &state->weights);
     }
     if (fixed) {
         state->partition = fixed_partition(cpu, state->partition.rows, &state->weights, fixed);
-        launch->name = state->winograd.size > 0 ? "16-bit winograd" : "16-bit conv";
-    } else if (state->winograd.size > 0) {
+        launch->name = state->winograd.form.size > 0 ? "16-bit winograd" : "16-bit conv";
+    } else if (state->winograd.form.size > 0) {
         launch->name = winograd_name(&state->winograd);
     } else if (state->line.line.taps > 0) {
         launch->name = "winograd line";
@@ -211,7 +211,11 @@ static void bind_alone(Launch *launch) {
 
 static void bind(Launch *launch) {
     bind_alone(launch);
-    chain_bind(launch);
+    if (launch->joined && launch->joined->call.node->primitive == PRIMITIVE_MAP) {
+        prologue_bind(launch);
+    } else {
+        chain_bind(launch);
+    }
 }
 
 // A maximum can be taken before an epilogue that never reverses the order of two sums.
@@ -240,7 +244,7 @@ bool conv_bind_pooled(Launch *pool) {
     }
     ConvState *state = pool->joined->state;
     WinogradPlan plan = plan_winograd(pool->joined, true);
-    if (state->winograd.size == 0 || plan.size == 0) {
+    if (state->winograd.form.size == 0 || plan.form.size == 0) {
         return false;
     }
     state->winograd = plan;
@@ -255,7 +259,7 @@ bool conv_run_pooled(const Launch *pool) {
     Product pooled = product;
     pooled.sink.out = pool->call.outputs[0].data;
     pooled.sink.out_stride = array_row_stride(&pool->call.outputs[0]);
-    if (winograd_run(launch_cpu(pool), &pooled, &state->winograd, pool->seats)) {
+    if (prologue_run_winograd(pool->joined, &pooled, pool->seats)) {
         return true;
     }
     product_run(launch_cpu(pool), &product, &state->partition, pool->seats);

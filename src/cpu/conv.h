@@ -26,6 +26,7 @@ typedef struct ConvState {
     Weights weights;
     Partition partition;
     WinogradPlan winograd;
+    bool has_prologue; // the map before it is done by Winograd's input transform
     LinePlan line;
     Chain chain; // that ends here, if it has a middle
 } ConvState;
@@ -41,6 +42,15 @@ bool chain_can_join(const Step *step);
 
 // Makes a bound convolution run the ones that it joins, if that pays at these sizes.
 void chain_bind(Launch *launch);
+
+// While compiling: whether a convolution could do the map before it. If it does at these sizes,
+// binding defers the map.
+bool prologue_can_join(const Step *conv);
+void prologue_bind(Launch *conv);
+
+// As winograd_run(), with the convolution's plan and its prologue, if it has one. After a failure
+// the product's own input is ready.
+bool prologue_run_winograd(const Launch *conv, const Product *product, Seats seats);
 
 // While compiling: whether a pool could be done by the convolution before it.
 bool conv_can_pool(const Step *pool);

@@ -84,13 +84,13 @@ static bool beats_direct(const CpuDevice *cpu, const Geometry *window, int64_t d
 
 WinogradPlan fixed_winograd_plan(const CpuDevice *cpu, const Geometry *window,
                                  const Weights *weights, const FixedWeights *fixed, bool pools) {
-    if (!fixed->point_scales || !winograd_applies(window, weights)) {
+    if (!fixed->point_scales || !winograd_applies(window, weights, 1)) {
         return (WinogradPlan){0};
     }
     const int64_t lanes = cpu->kernels->lanes;
     const int64_t depth = weights->layout.depth;
     const int64_t height = cpu->fixed->tile_rows;
-    WinogradPlan plan = {.size = FIXED_TILE,
+    WinogradPlan plan = {.form = {FIXED_TILE, 1},
                          .pools = pools,
                          .strips = weights_strips(cpu->kernels, &weights->layout),
                          .tiles = window->batch * ceil_div(window->output[AXIS_Y], FIXED_TILE) *

@@ -16,26 +16,28 @@ typedef struct Image {
     int64_t pixel_stride;
     const int64_t *sizes;
     const int64_t *padding;
-    int64_t halo; // how much more than its outputs a tile covers
+    int64_t channels;
+    int64_t step; // from one tile to the next
+    int64_t span;
 } Image;
 
 static void add_tiles(Upcoming *upcoming, const Winograd *winograd, Range tiles,
                       const Image *image) {
-    int64_t size = winograd->size;
     for (int64_t tile = tiles.first; tile < tiles.end && upcoming->count < MAX_SPANS;) {
         int64_t line = tile / winograd->tiles_across;
         int64_t across = tile % winograd->tiles_across;
         int64_t count = min_i64(tiles.end - tile, winograd->tiles_across - across);
-        int64_t left = across * size - image->padding[AXIS_X];
-        int64_t right = min_i64(left + count * size + image->halo, image->sizes[AXIS_X]);
-        int64_t top = line % winograd->tiles_down * size - image->padding[AXIS_Y];
-        int64_t bottom = min_i64(top + size + image->halo, image->sizes[AXIS_Y]);
+        int64_t left = across * image->step - image->padding[AXIS_X];
+        int64_t right =
+            min_i64(left + (count - 1) * image->step + image->span, image->sizes[AXIS_X]);
+        int64_t top = line % winograd->tiles_down * image->step - image->padding[AXIS_Y];
+        int64_t bottom = min_i64(top + image->span, image->sizes[AXIS_Y]);
         left = max_i64(left, 0);
         int64_t start =
             line / winograd->tiles_down * image->batch_stride + left * image->pixel_stride;
         for (int64_t y = max_i64(top, 0); y < bottom && left < right; y++) {
             winograd_add_span(upcoming, image->data + start + y * image->line_stride,
-                              (right - left) * image->pixel_stride);
+                              (right - left - 1) * image->pixel_stride + image->channels);
         }
         tile += count;
     }
@@ -43,17 +45,20 @@ static void add_tiles(Upcoming *upcoming, const Winograd *winograd, Range tiles,
 
 static void add_output_tiles(Upcoming *upcoming, const Winograd *winograd, Range tiles, Rows rows) {
     static const int64_t none[IMAGE_AXES];
-    const int64_t *sizes = winograd->product->window->output;
+    const Product *product = winograd->product;
+    const int64_t shrink = winograd->pools ? 2 : 1;
+    const int64_t size = winograd->form.size / shrink;
+    const int64_t sizes[] = {1, product->window->output[AXIS_Y] / shrink,
+                             product->window->output[AXIS_X] / shrink};
     int64_t line_stride = sizes[AXIS_X] * rows.stride;
-    Image image = {rows.data, sizes[AXIS_Y] * line_stride, line_stride, rows.stride, sizes, none,
-                   0};
-    if (rows.data && !winograd->pools) {
+    Image image = {rows.data, sizes[AXIS_Y] * line_stride, line_stride, rows.stride, sizes,
+                   none,      product->sink.columns,       size,        size};
+    if (rows.data) {
         add_tiles(upcoming, winograd, tiles, &image);
     }
 }
 
 Range winograd_block_tiles(const WinogradPlan *plan, int64_t block) {
-
     // Each share of the tiles is cut into full blocks and one last, shorter one.
     int64_t per_share = plan->blocks / plan->shares;
     Range share = range_piece(plan->tiles, plan->shares, block / per_share);
@@ -69,7 +74,9 @@ static void add_input_tiles(Upcoming *upcoming, const Winograd *winograd, Range 
                    window->input_strides[AXIS_X],
                    window->input,
                    window->padding,
-                   2};
+                   winograd->product->depth,
+                   (int64_t)winograd->form.size * winograd->form.stride,
+                   form_span(winograd->form)};
     add_tiles(upcoming, winograd, tiles, &input);
 }
 
@@ -88,18 +95,21 @@ void winograd_find_upcoming(const WinogradJob *job, int64_t block, Upcoming *upc
 // The products over a seat's scratch memory, for all of the depth and all strips.
 static WinogradProducts seat_products(const WinogradJob *job, int seat, Range tiles) {
     const WinogradPlan *plan = job->plan;
-    WinogradProducts products = {.points = (plan->size + 2) * (plan->size + 2),
+    WinogradProducts products = {.winograd = &job->winograd,
                                  .tiles = tiles.end - tiles.first,
                                  .depth = job->winograd.product->depth,
                                  .strips = plan->strips,
                                  .halves_last = plan->halves_last,
+                                 .weights_across = plan->weights_across,
                                  .inputs = plan->inputs,
                                  .weights = plan->weights,
                                  .sums = plan->sums};
     products.weights.data = seat_scratch(job->seats, seat);
-    products.sums.data = products.weights.data + products.points * plan->weights.point_stride;
+    products.sums.data = products.weights.data + (int64_t)plan->weights_across *
+                                                     form_weight_span(plan->form) *
+                                                     plan->weights.point_stride;
     // Resident sums overwrite the inputs of the point before, which have just been read.
-    int64_t sum_points = plan->resident ? 1 : products.points;
+    int64_t sum_points = plan->resident ? 1 : form_span(plan->form) * form_span(plan->form);
     products.inputs.data = products.sums.data + sum_points * plan->sums.point_stride;
     return products;
 }
@@ -119,10 +129,9 @@ static void resident_task(void *context, int64_t block, int seat) {
     if (products.tiles == 0) {
         return;
     }
-    if (job->held[seat].block == NOTHING_HELD) {
-        kernels->winograd_weights(&job->winograd, &products);
-        job->held[seat].block = block;
-    }
+    products.makes_weights = job->held[seat].block == NOTHING_HELD ||
+                             job->plan->weights_across < form_weight_span(job->plan->form);
+    job->held[seat].block = block;
     kernels->winograd_input(&job->winograd, tiles, &products.inputs);
     Upcoming upcoming;
     upcoming.count = 0;
@@ -144,8 +153,9 @@ void winograd_fetch_input(const WinogradJob *job, Range tiles) {
     upcoming.count = 0;
     add_input_tiles(&upcoming, &job->winograd, tiles);
     for (int i = 0; i < upcoming.count; i++) {
+        // Loads, because most of so many prefetches would be dropped.
         for (int64_t j = 0; j < upcoming.spans[i].count; j += CACHE_LINE / sizeof(float)) {
-            __builtin_prefetch(upcoming.spans[i].start + j, 0, 2);
+            (void)*(const volatile char *)(upcoming.spans[i].start + j);
         }
     }
 }
@@ -180,8 +190,8 @@ bool winograd_run(const CpuDevice *cpu, const Product *product, const WinogradPl
     job.cpu = cpu;
     job.kernels = cpu->kernels;
     job.plan = plan;
-    job.winograd = (Winograd){product, plan->size, ceil_div(output[AXIS_Y], plan->size),
-                              ceil_div(output[AXIS_X], plan->size), plan->pools};
+    job.winograd = (Winograd){product, plan->form, ceil_div(output[AXIS_Y], plan->form.size),
+                              ceil_div(output[AXIS_X], plan->form.size), plan->pools};
     job.seats = seats;
     atomic_init(&job.sound, true);
     for (int seat = 0; seat < plan->threads; seat++) {

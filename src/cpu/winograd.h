@@ -5,8 +5,8 @@
 // the input's size with nothing to pack again. A thread works on a block of tiles, in one of two
 // ways:
 //
-//   resident   It transforms all the weights once, and they stay in its cache for block after
-//   block. streamed   It holds one larger block, and transforms the weights as it multiplies.
+//   resident   It transforms each weight once, and keeps them all if it has more blocks to do.
+//   streamed   It holds one larger block, and transforms the weights in registers as it multiplies.
 #pragma once
 
 #include <stdatomic.h>
@@ -14,7 +14,7 @@
 #include "cpu/product.h"
 
 typedef struct WinogradPlan {
-    int size; // of a tile; 0 if the direct way is better
+    TileForm form; // its size is 0 if the direct way is better
     bool resident;
     bool pools;
     int threads;
@@ -24,6 +24,7 @@ typedef struct WinogradPlan {
     int64_t blocks;
     int64_t strips;
     bool halves_last;
+    int weights_across;
     int64_t panels; // tasks for each block
 
     // In one thread's scratch memory; `data` is unused.
@@ -49,9 +50,10 @@ static inline bool window_is_flat(const Geometry *window) {
 WinogradPlan winograd_plan(const CpuDevice *cpu, const Geometry *window, const Weights *weights,
                            bool pools);
 
-// One given plan, for a convolution that Winograd's method applies to.
+// One given plan, for a convolution that Winograd's method applies to. Only a resident one
+// can have a stride.
 WinogradPlan winograd_plan_as(const CpuDevice *cpu, const Geometry *window, const Weights *weights,
-                              int size, bool resident);
+                              TileForm form, bool resident);
 
 const char *winograd_name(const WinogradPlan *plan);
 
@@ -67,7 +69,7 @@ bool winograd_run_groups(const CpuDevice *cpu, const Product *product, int64_t g
 
 // ---- What plans and tasks share with those of fixed_winograd.c ----
 
-bool winograd_applies(const Geometry *window, const Weights *weights);
+bool winograd_applies(const Geometry *window, const Weights *weights, int stride);
 
 // Cuts each of the shares of a plan's tiles into blocks of about `most`, and gives one of those.
 void winograd_cut_blocks(WinogradPlan *plan, int64_t shares, int64_t most, int64_t multiple);

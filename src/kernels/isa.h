@@ -31,7 +31,6 @@ NarrowRowKernel ISA_NAME(narrow_row);
 RoundRowsKernel ISA_NAME(round_rows);
 RoundedProductKernel ISA_NAME(rounded_product);
 WinogradInputKernel ISA_NAME(winograd_input);
-WinogradWeightsKernel ISA_NAME(winograd_weights);
 WinogradMultiplyKernel ISA_NAME(winograd_multiply);
 WinogradStreamKernel ISA_NAME(winograd_stream);
 WinogradOutputKernel ISA_NAME(winograd_output);

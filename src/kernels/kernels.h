@@ -51,13 +51,17 @@ typedef struct Span {
 } Span;
 
 typedef struct WinogradProducts {
-    int points;
+    const Winograd *winograd;
     int64_t tiles;
     int64_t depth;
     int64_t strips;
     // The last strip has at most half a vector of columns, and the depth is even. Its transformed
     // weights then hold two steps of the depth in each vector, side by side for each column.
     bool halves_last;
+    // The weights have yet to be transformed. That is done a pair of points across at a time, just
+    // before their use, and there is room for `weights_across` of those: 2, or all.
+    bool makes_weights;
+    int weights_across;
     PointMatrices inputs;
     PointMatrices weights;
     PointMatrices sums; // may lie over the inputs, one point behind them
@@ -65,9 +69,6 @@ typedef struct WinogradProducts {
     const Span *upcoming; // memory to fetch meanwhile
     int upcoming_count;
 } WinogradProducts;
-
-// Fills the products' weights.
-typedef void WinogradWeightsKernel(const Winograd *winograd, const WinogradProducts *products);
 
 typedef void WinogradMultiplyKernel(const WinogradProducts *products);
 
@@ -146,7 +147,6 @@ typedef struct Kernels {
     RoundRowsKernel *round_rows;
     RoundedProductKernel *rounded_product;
     WinogradInputKernel *winograd_input;
-    WinogradWeightsKernel *winograd_weights;
     WinogradMultiplyKernel *winograd_multiply;
     WinogradStreamKernel *winograd_stream;
     WinogradOutputKernel *winograd_output;

@@ -14,3 +14,8 @@ ALWAYS_INLINE void prefetch_step(Prefetch *prefetch) {
     __builtin_prefetch(prefetch->next, 0, 2);
     prefetch->next += prefetch->step;
 }
+
+// Fetches a float, which need not exist, into the first-level cache.
+ALWAYS_INLINE void prefetch_near(const float *floats, int64_t index) {
+    __builtin_prefetch((const void *)((uintptr_t)floats + (uintptr_t)index * sizeof(float)), 0, 3);
+}

@@ -68,6 +68,14 @@ static inline Sink sink_window(const Sink *sink, int64_t row, int64_t column, in
     return window;
 }
 
+// What happens to an image as it is read, but not to its padding: a scale and a shift for each
+// channel, and perhaps a ReLU.
+typedef struct Prologue {
+    const float *scale;
+    const float *shift;
+    bool rectifies;
+} Prologue;
+
 typedef struct Product {
     const float *input;
     int64_t input_stride;   // between rows, if there is no window
@@ -78,6 +86,7 @@ typedef struct Product {
     int64_t strip_stride;
     Sink sink;
     const struct FixedWeights *fixed; // if not NULL, these stand for the weights
+    const Prologue *prologue;         // may be NULL; only a Winograd can have one
 } Product;
 
 enum { PAIRED_MOST_TERMS = 1024, PAIRED_FEWEST_ROWS = 14 };
@@ -101,12 +110,30 @@ typedef struct WeightLayout {
     int64_t depth_stride;
 } WeightLayout;
 
-// A 3x3 convolution with stride 1 as Winograd's F(m x m, 3 x 3): each tile of m x m outputs costs
-// (m + 2)^2 multiplications for each pair of channels, in place of 9 m^2. That makes one matrix
-// product for each of the (m + 2)^2 points, with the tiles as its rows.
+// A 3x3 convolution as Winograd's F(m x m, 3 x 3): each tile of m x m outputs costs (m + 2)^2
+// multiplications for each pair of channels, in place of 9 m^2. That makes one matrix product for
+// each of the (m + 2)^2 points, with the tiles as its rows.
+//
+// With stride 2, the outer taps along an axis meet only even inputs, and are F(m, 2). The middle
+// tap meets the odd ones plainly, at m more points that all have the same weight.
+typedef struct TileForm {
+    int size;   // m: 2, 4, 5 or 6
+    int stride; // 1, or 2 with a size of 4
+} TileForm;
+
+// The inputs under a tile along one axis, which make as many points.
+static inline int form_span(TileForm form) {
+    return (form.size - 1) * form.stride + 3;
+}
+
+// How many of those points have weights of their own. The rest share the last one's.
+static inline int form_weight_span(TileForm form) {
+    return form.size + 2;
+}
+
 typedef struct Winograd {
     const Product *product;
-    int size; // m: 2, 4, 5 or 6
+    TileForm form;
     int64_t tiles_down;
     int64_t tiles_across;
     bool pools; // the sink gets the maximum of each whole 2x2 square of sums; the size is even

@@ -1,5 +1,7 @@
 #include "kernels/smear.h"
 
+#include "kernels/prologue.h"
+
 // A result's error is then at most this many times the usual one.
 static const float WIDEST_RATIO = 0x1p10F;
 
@@ -18,7 +20,11 @@ static float window_magnitude(const Product *product, int64_t image, const int64
             offset += inside ? position * window->input_strides[axis] : 0;
         }
         for (int64_t k = 0; inside && k < product->depth; k += LANES) {
-            Vec v = vec_load_part(product->input + offset + k, lanes_within(product->depth - k));
+            int lanes = lanes_within(product->depth - k);
+            Vec v = vec_load_part(product->input + offset + k, lanes);
+            if (product->prologue) {
+                v = prologue_apply(prologue_lanes(product->prologue, k, lanes), v);
+            }
             greatest = vec_max(vec_abs(v), greatest);
         }
     } while (next_position(tap, window->kernel));

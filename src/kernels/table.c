@@ -33,7 +33,6 @@ const Kernels ISA_NAME(kernels) = {
     .round_rows = ISA_NAME(round_rows),
     .rounded_product = ISA_NAME(rounded_product),
     .winograd_input = ISA_NAME(winograd_input),
-    .winograd_weights = ISA_NAME(winograd_weights),
     .winograd_multiply = ISA_NAME(winograd_multiply),
     .winograd_stream = ISA_NAME(winograd_stream),
     .winograd_output = ISA_NAME(winograd_output),

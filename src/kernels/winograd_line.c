@@ -154,7 +154,7 @@ ALWAYS_INLINE void restore_tile(const float *sums, int64_t point_stride, int cou
         points[point] = vec_load(sums + point * point_stride);
     }
     points[LINE_POINTS - 1] = vec_zero();
-    transform_output(SIZE, points, outputs);
+    transform_output(SIZE, SIZE, points, outputs);
     outputs[count - 1] += vec_load(sums + (LINE_POINTS - 1) * point_stride);
 }
 

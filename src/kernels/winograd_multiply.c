@@ -1,6 +1,6 @@
-// Winograd's products, for weights that have been transformed beforehand.
-#include "kernels/isa.h"
+// Winograd's products, for weights that are transformed into memory.
 #include "kernels/tile.h"
+#include "kernels/winograd_weights.h"
 
 // Some tiles of one height, one below the other, in one point's product.
 typedef struct TileRun {
@@ -110,7 +110,12 @@ void ISA_NAME(winograd_multiply)(const WinogradProducts *products) {
     const Pieces by_height[] = {pieces_of(products->tiles, TILE_MAX_ROWS),
                                 pieces_of(products->tiles, WIDEST_TILE_ROWS)};
     TileRun run = {.products = products};
-    for (int point = 0; point < products->points; point++) {
+    const int span = form_span(products->winograd->form);
+    for (int point = 0; point < span * span; point++) {
+        if (products->makes_weights && point % span == 0) {
+            ISA_NAME(winograd_weights)(products, point / span);
+        }
+        const float *weights = point_weights(products, point / span, point % span);
         int64_t strip = 0;
         for (int64_t panel = 0; panel < panels.count; panel++) {
             int strips = piece_size(&panels, panel);
@@ -118,8 +123,7 @@ void ISA_NAME(winograd_multiply)(const WinogradProducts *products) {
             const Pieces *tiles = &by_height[strips == TILE_MAX_STRIPS];
             run.inputs = products->inputs.data + point * products->inputs.point_stride;
             run.sums = products->sums.data + point * products->sums.point_stride + strip * LANES;
-            run.weights = products->weights.data + point * products->weights.point_stride +
-                          strip * products->weights.row_stride;
+            run.weights = weights + strip * products->weights.row_stride;
             if (tiles->large_count > 0) {
                 run.count = tiles->large_count;
                 RUNS[tiles->small + 1][strips][halved](&run);

@@ -19,6 +19,22 @@ typedef enum Group {
     GROUP_COUNT,
 } Group;
 
+// A chunk of one row of the window, once transformed. Its length keeps runs in different cache
+// sets.
+enum { RUN = (WINOGRAD_CHUNK + 1) * LANES };
+
+// Weights at a pair of points across: for +p and for -p, a run for each row of the window.
+typedef float PairOfRuns[2][WINDOW][RUN];
+
+// One row of the window, to be transformed across for later passes. Alone, that would only wait for
+// the second-level cache.
+typedef struct Errand {
+    const float *taps; // NULL if there is nothing to do
+    int64_t tap_stride;
+    float p;
+    float *runs; // in a PairOfRuns
+} Errand;
+
 typedef struct Pass {
     const float *weights; // three runs of vectors, one for each row of the window
     int64_t weight_stride;
@@ -28,7 +44,17 @@ typedef struct Pass {
     float *sums[2];
     bool resumes;
     Prefetch prefetch;
+    Errand errand;
 } Pass;
+
+// Three weights at the points +p and -p.
+ALWAYS_INLINE void weights_at_pair(const float *weights, int64_t stride, Vec p, Vec square,
+                                   Vec *u) {
+    Vec middle = vec_settled(vec_load(weights + stride));
+    Vec even = vec_fma(square, vec_load(weights + 2 * stride), vec_load(weights));
+    u[0] = vec_fma(p, middle, even);
+    u[1] = vec_fma(p, -middle, even);
+}
 
 ALWAYS_INLINE void multiply(const Pass *pass, int tiles, Group group) {
     const int points = group == GROUP_ZERO ? 1 : 2;
@@ -40,22 +66,29 @@ ALWAYS_INLINE void multiply(const Pass *pass, int tiles, Group group) {
     }
     const Vec p = vec_set(pass->p);
     const float *weights = pass->weights;
+    const int64_t weight_stride = pass->weight_stride;
     const float *inputs[] = {pass->inputs[0], pass->inputs[1]};
     Prefetch prefetch = pass->prefetch;
+    Errand errand = pass->errand;
+    const Vec errand_p = vec_set(errand.p);
     for (int64_t k = pass->depth; k > 0; k--, weights += LANES, inputs[0]++, inputs[1]++) {
         __builtin_prefetch(prefetch.next, 0, 2);
         prefetch.next += prefetch.step;
-        Vec u[] = {vec_load(weights), vec_load(weights + 2 * pass->weight_stride)};
+        Vec u[] = {vec_load(weights), vec_load(weights + 2 * weight_stride)};
         if (group == GROUP_PAIR) {
-            Vec middle = vec_load(weights + pass->weight_stride);
-            Vec even = vec_fma(p * p, u[1], u[0]);
-            u[0] = vec_fma(p, middle, even);
-            u[1] = vec_fma(-p, middle, even);
+            weights_at_pair(weights, weight_stride, p, p * p, u);
         }
         UNROLLED for (int i = 0; i < points; i++) {
             UNROLLED for (int t = 0; t < tiles; t++) {
                 sums[i][t] = vec_fma(vec_set(inputs[i][t * WINOGRAD_CHUNK]), u[i], sums[i][t]);
             }
+        }
+        if (errand.taps) {
+            weights_at_pair(errand.taps, errand.tap_stride, errand_p, errand_p * errand_p, u);
+            vec_store(errand.runs, u[0]);
+            vec_store(errand.runs + WINDOW * RUN, u[1]);
+            errand.taps += LANES;
+            errand.runs += LANES;
         }
     }
     UNROLLED for (int i = 0; i < points; i++) {
@@ -98,6 +131,13 @@ typedef struct Chunk {
     int parts;
     int tap;
     int part;
+    Errand errand; // the next
+    int errands_left;
+    // The strip's outputs, to be claimed a few rows at a time.
+    const float *unclaimed;
+    int64_t out_stride;
+    int64_t claims_left;
+    int64_t claims_at_once;
 } Chunk;
 
 ALWAYS_INLINE Prefetch next_prefetch(Chunk *chunk) {
@@ -115,9 +155,30 @@ ALWAYS_INLINE Prefetch next_prefetch(Chunk *chunk) {
     return prefetch;
 }
 
+ALWAYS_INLINE Errand next_errand(Chunk *chunk) {
+    if (chunk->errands_left == 0) {
+        return (Errand){0};
+    }
+    Errand errand = chunk->errand;
+    chunk->errands_left--;
+    chunk->errand.taps += WINDOW * chunk->tap_stride;
+    chunk->errand.runs += RUN;
+    return errand;
+}
+
+// If another core has read them, a store would wait for longer than a pass takes.
+ALWAYS_INLINE void claim_outputs(Chunk *chunk) {
+    int64_t count = min_i64(chunk->claims_left, chunk->claims_at_once);
+    for (int64_t i = 0; i < count; i++, chunk->unclaimed += chunk->out_stride) {
+        __builtin_prefetch(chunk->unclaimed, 1, 3);
+    }
+    chunk->claims_left -= count;
+}
+
 // All the points down one point across, whose weights are given.
 static void multiply_down(Chunk *chunk, int across, const float *weights, int64_t weight_stride) {
     const int span = chunk->size + 2;
+    claim_outputs(chunk);
     Pass pass = chunk->pass;
     pass.weights = weights;
     pass.weight_stride = weight_stride;
@@ -134,6 +195,7 @@ static void multiply_down(Chunk *chunk, int across, const float *weights, int64_
                 pass.sums[i] = chunk->sums->data + point * chunk->sums->point_stride + tile * LANES;
             }
             pass.prefetch = next_prefetch(chunk);
+            pass.errand = next_errand(chunk);
             int count = piece_size(&chunk->tiles, piece);
             PASSES[count][group](&pass);
             tile += count;
@@ -141,27 +203,42 @@ static void multiply_down(Chunk *chunk, int across, const float *weights, int64_
     }
 }
 
-static void multiply_chunk(Chunk *chunk, const float *weights) {
-    enum { RUN = (WINOGRAD_CHUNK + 1) * LANES };
-    _Alignas(CACHE_LINE) float across[2][WINDOW][RUN];
-    const int64_t tap_stride = chunk->tap_stride;
-    for (int pair = 0; pair < chunk->points.pairs; pair++) {
-        float p = chunk->points.values[pair];
-        for (int64_t k = 0; k < chunk->pass.depth * LANES; k += LANES) {
-            UNROLLED for (int y = 0; y < WINDOW; y++) {
-                const float *line = weights + (int64_t)y * WINDOW * tap_stride + k;
-                Vec middle = vec_load(line + tap_stride);
-                Vec even = vec_fma(vec_set(p * p), vec_load(line + 2 * tap_stride), vec_load(line));
-                vec_store(&across[0][y][k], vec_fma(vec_set(p), middle, even));
-                vec_store(&across[1][y][k], vec_fma(vec_set(-p), middle, even));
-            }
-        }
-        multiply_down(chunk, 1 + 2 * pair, across[0][0], RUN);
-        multiply_down(chunk, 2 + 2 * pair, across[1][0], RUN);
+// Has the next passes transform the weights for a pair of points across, if there is such a pair.
+static void order_pair(Chunk *chunk, const float *weights, int pair, PairOfRuns runs) {
+    if (pair < chunk->points.pairs) {
+        chunk->errand =
+            (Errand){weights, chunk->tap_stride, chunk->points.values[pair], runs[0][0]};
+        chunk->errands_left = WINDOW;
     }
+}
+
+// At least three passes come between ordering a pair and using it.
+static void multiply_chunk(Chunk *chunk, const float *weights) {
+    _Alignas(CACHE_LINE) PairOfRuns runs[2];
+    const int64_t tap_stride = chunk->tap_stride;
+    order_pair(chunk, weights, 0, runs[0]);
     multiply_down(chunk, 0, weights, WINDOW * tap_stride);
     if (chunk->size % 2 == 0) {
         multiply_down(chunk, chunk->size + 1, weights + 2 * tap_stride, WINDOW * tap_stride);
+    }
+    for (int pair = 0; pair < chunk->points.pairs; pair++) {
+        order_pair(chunk, weights, pair + 1, runs[(pair + 1) % 2]);
+        multiply_down(chunk, 1 + 2 * pair, runs[pair % 2][0][0], RUN);
+        multiply_down(chunk, 2 + 2 * pair, runs[pair % 2][1][0], RUN);
+    }
+}
+
+// If one block has all the tiles, threads take different strips and then read each other's.
+static void plan_claims(Chunk *chunk, const Winograd *winograd, int64_t tiles, int64_t strip) {
+    const Product *product = winograd->product;
+    const Geometry *window = product->window;
+    if (tiles == window->batch * winograd->tiles_down * winograd->tiles_across &&
+        !winograd->pools) {
+        int64_t turns = ceil_div(product->depth, WINOGRAD_CHUNK) * (chunk->size + 2);
+        chunk->unclaimed = product->sink.out + strip * LANES;
+        chunk->out_stride = product->sink.out_stride;
+        chunk->claims_left = window->batch * window->output[AXIS_Y] * window->output[AXIS_X];
+        chunk->claims_at_once = ceil_div(chunk->claims_left, turns);
     }
 }
 
@@ -169,19 +246,20 @@ void ISA_NAME(winograd_stream)(const Winograd *winograd, int64_t tiles, int64_t 
                                const PointMatrices *inputs, const PointMatrices *sums) {
     const Product *product = winograd->product;
     const float *weights = product->weights + strip * product->strip_stride;
-    Chunk chunk = {.size = winograd->size,
-                   .points = points_for(winograd->size),
+    Chunk chunk = {.size = winograd->form.size,
+                   .points = points_for(winograd->form.size),
                    .tiles = pieces_of(tiles, MOST_STREAMED_TILES),
                    .inputs = inputs->data,
                    .input_stride = inputs->point_stride,
                    .sums = sums,
                    .tap_stride = product->depth * LANES,
                    .parts = 1};
-    int64_t passes = (winograd->size + 2) * (chunk.points.pairs + 1) * chunk.tiles.count;
+    int64_t passes = (winograd->form.size + 2) * (chunk.points.pairs + 1) * chunk.tiles.count;
     while (chunk.parts < LANES && 2L * chunk.parts * WINDOW * WINDOW <= passes) {
         chunk.parts *= 2;
     }
     chunk.pass.prefetch.step = (ptrdiff_t)sizeof(Vec) / chunk.parts;
+    plan_claims(&chunk, winograd, tiles, strip);
     for (int64_t k = 0; k < product->depth; k += WINOGRAD_CHUNK) {
         int64_t next = k + WINOGRAD_CHUNK;
         chunk.pass.depth = min_i64(WINOGRAD_CHUNK, product->depth - k);

@@ -6,12 +6,13 @@
 // each use compiles to straight-line code with no multiplications by 0 or 1.
 #pragma once
 
+#include "kernels/product.h"
 #include "kernels/simd.h"
 
-enum { MAX_TILE = 6, MAX_POINTS = MAX_TILE + 2, MAX_PAIRS = 3, WINDOW = 3 };
+enum { MAX_TILE = 6, MAX_POINTS = 9, MAX_PAIRS = 3, WINDOW = 3 };
 
-// WINOGRAD_SIZES(X) lists each m.
-#define WINOGRAD_SIZES(X) X(2) X(4) X(5) X(6)
+// TILE_FORMS(X) lists each (size, stride).
+#define TILE_FORMS(X) X(2, 1) X(4, 1) X(5, 1) X(6, 1) X(4, 2)
 
 typedef struct Points {
     int pairs;
@@ -22,6 +23,7 @@ typedef struct Points {
 // infinity, the best ones are larger.
 ALWAYS_INLINE Points points_for(int size) {
     const Points by_size[] = {[2] = {1, {1}},
+                              [3] = {2, {0.75F, 1.5F}},
                               [4] = {2, {0.75F, 1.5F}},
                               [5] = {3, {1.25F, 2.5F, 0.5F}},
                               [6] = {3, {1, 2, 0.5F}}};
@@ -101,13 +103,13 @@ ALWAYS_INLINE double divisor(const Points *points, int pair) {
     return product;
 }
 
-// size + 2 points to `size` outputs.
-ALWAYS_INLINE void transform_output(int size, const Vec *m, Vec *y) {
+// size + 2 points to `count` outputs: `size` of them, or one more if there were only two weights.
+ALWAYS_INLINE void transform_output(int size, int count, const Vec *m, Vec *y) {
     const Points points = points_for(size);
     UNROLLED for (int pair = 0; pair < (size + 1) / 2; pair++) {
         const Vec terms[] = {m[1 + 2 * pair] + m[2 + 2 * pair], m[1 + 2 * pair] - m[2 + 2 * pair]};
         double factor = 1 / divisor(&points, pair);
-        UNROLLED for (int i = 0; i < size; i++) {
+        UNROLLED for (int i = 0; i < count; i++) {
             if (pair > 0) {
                 y[i] = add_multiple(y[i], (float)factor, terms[i % 2]);
             } else if (i == size - 1 && size % 2 == 0) {
@@ -119,4 +121,42 @@ ALWAYS_INLINE void transform_output(int size, const Vec *m, Vec *y) {
         }
     }
     y[0] = add_multiple(y[0], (float)(1 / divisor(&points, -1)), m[0]);
+}
+
+// ---- The same for a TileForm. F(m, 2) has the points of F(m - 1, 3). ----
+
+ALWAYS_INLINE void form_input(TileForm form, const Vec *d, Vec *v) {
+    if (form.stride == 1) {
+        transform_input(form.size, d, v);
+        return;
+    }
+    Vec even[MAX_POINTS] = {d[0]};
+    UNROLLED for (int i = 0; i < form.size; i++) {
+        v[form.size + 1 + i] = d[2 * i + 1];
+        even[i + 1] = d[2 * i + 2];
+    }
+    transform_input(form.size - 1, even, v);
+}
+
+ALWAYS_INLINE void form_weights(TileForm form, const Vec *g, Vec *u) {
+    if (form.stride == 1) {
+        transform_weights(form.size, g, u);
+        return;
+    }
+    const Points points = points_for(form.size - 1);
+    u[0] = g[0];
+    UNROLLED for (int pair = 0; pair < form.size / 2; pair++) {
+        u[1 + 2 * pair] = add_multiple(g[0], points.values[pair], g[2]);
+        u[2 + 2 * pair] = add_multiple(g[0], -points.values[pair], g[2]);
+    }
+    u[form.size + 1] = g[1];
+}
+
+ALWAYS_INLINE void form_output(TileForm form, const Vec *m, Vec *y) {
+    transform_output(form.size + 1 - form.stride, form.size, m, y);
+    if (form.stride > 1) {
+        UNROLLED for (int i = 0; i < form.size; i++) {
+            y[i] += m[form.size + 1 + i];
+        }
+    }
 }

@@ -195,10 +195,21 @@ static void bind_dynamic_output(const Node *node, int index, const int64_t *valu
     }
 }
 
+// A core's prefetcher runs several strides past what it reads. If it reached the next seat, that
+// thread would have to take its lines back for every write. Large seats also get huge pages.
+static size_t seat_extent(const Device *device, size_t size) {
+    enum { WIDEST_GAP = 512 << 10 };
+    if (device->seat_count == 1 || SEPARATE_BLOCKS) {
+        return slot_extent(size);
+    }
+    return size < WIDEST_GAP ? slot_extent(2 * size)
+                             : (size_t)round_up((int64_t)size + WIDEST_GAP, HUGE_PAGE);
+}
+
 static bool reserve_scratch(Frame *frame, const Launch *launch, Error *error) {
     const Device *device = launch->device;
-    if (launch->seat_size > frame->seat_stride) {
-        size_t stride = slot_extent(launch->seat_size);
+    size_t stride = seat_extent(device, launch->seat_size);
+    if (launch->seat_size > 0 && stride > frame->seat_stride) {
         if (!block_reserve(&frame->seats, device, (size_t)device->seat_count * stride, error)) {
             return false;
         }

@@ -93,17 +93,21 @@ typedef struct PoolCase {
     float planted; // in one element of the image, unless 0
 } PoolCase;
 
+static Value halve(Ir *ir, Value x, bool ceil_mode) {
+    Window window = {2, {2, 2}, {2, 2}, {1, 1}};
+    Sym zero = ir_int(ir, 0);
+    Padding padding = {{zero, zero}, {zero, zero}, ceil_mode};
+    return ir_pool(ir, x, POOL_MAX, &window, &padding);
+}
+
 static void build_pooled(Trial *trial, Ir *ir, const void *settings) {
     const PoolCase *c = settings;
     Value x = trial_input(trial, TALLOW_FLOAT32, SIZES(2, c->height, c->width, 24));
     if (c->planted != 0) {
         ((float *)trial_data(trial, x))[24 * (5 * c->width + 7)] = c->planted;
     }
-    Window window = {2, {2, 2}, {2, 2}, {1, 1}};
-    Sym zero = ir_int(ir, 0);
-    Padding padding = {{zero, zero}, {zero, zero}, c->ceil_mode};
     x = convolve(trial, ir, x, (Layer){21, 3, 1, 1}, false);
-    trial_strided_output(trial, ir_pool(ir, x, POOL_MAX, &window, &padding));
+    trial_strided_output(trial, halve(ir, x, c->ceil_mode));
 }
 
 static void winograd_pools_as_it_goes(void **state) {
@@ -119,10 +123,58 @@ static void winograd_pools_as_it_goes(void **state) {
     }
 }
 
+typedef struct PrologueCase {
+    const char *kernel;
+    int64_t height, width, channels, stride;
+    bool rectifies, pools;
+    bool scales_columns; // and not channels
+    float planted;       // in one element of the image, unless 0
+} PrologueCase;
+
+// The first step gives the map an input whose memory could be reused too early.
+static void build_normalized(Trial *trial, Ir *ir, const void *settings) {
+    const PrologueCase *c = settings;
+    Value x = trial_input(trial, TALLOW_FLOAT32, SIZES(2, c->height, c->width, c->channels));
+    if (c->planted != 0) {
+        ((float *)trial_data(trial, x))[c->channels * (2 * c->width + 3)] = c->planted;
+    }
+    const Value operands[] = {ir_unary(ir, SCALAR_NEG, x),
+                              c->scales_columns ? trial_weights(trial, SIZES(c->width, 1))
+                                                : trial_weights(trial, SIZES(c->channels)),
+                              trial_weights(trial, SIZES(c->channels))};
+    static const Instruction code[] = {
+        {SCALAR_LOAD, TALLOW_FLOAT32, {0}, {0}},   {SCALAR_LOAD, TALLOW_FLOAT32, {1}, {0}},
+        {SCALAR_MUL, TALLOW_FLOAT32, {0, 1}, {0}}, {SCALAR_LOAD, TALLOW_FLOAT32, {2}, {0}},
+        {SCALAR_ADD, TALLOW_FLOAT32, {2, 3}, {0}}, {SCALAR_CONSTANT, TALLOW_FLOAT32, {0}, {0}},
+        {SCALAR_MAX, TALLOW_FLOAT32, {4, 5}, {0}}};
+    static const Program programs[] = {{COUNT_OF(code) - 2, code}, {COUNT_OF(code), code}};
+    x = ir_map(ir, &programs[c->rectifies], operands, COUNT_OF(operands));
+    x = convolve(trial, ir, x, (Layer){53, 3, c->stride, 1}, false);
+    trial_output(trial, c->pools ? halve(ir, x, false) : x);
+}
+
+static void winograd_normalizes_as_it_reads(void **state) {
+    (void)state;
+    const char *const joined = "with the next step";
+    const PrologueCase cases[] = {
+        {joined, 25, 33, 27, 1, false, false, false, 0},
+        {joined, 7, 9, 70, 1, true, false, false, 0},
+        {joined, 47, 63, 43, 2, true, false, false, 0},
+        {joined, 25, 33, 27, 1, true, false, false, NAN},
+        {joined, 25, 33, 27, 1, true, true, false, INFINITY},
+        {joined, 25, 33, 27, 1, false, true, false, NAN},
+        {"winograd", 25, 27, 27, 1, false, false, true, 0},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        compare_kernels(build_normalized, &cases[i], (Expected){cases[i].kernel, NULL}, TOLERANCE);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inverted_residual_blocks),
         cmocka_unit_test(winograd_pools_as_it_goes),
+        cmocka_unit_test(winograd_normalizes_as_it_reads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

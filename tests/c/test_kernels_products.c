@@ -203,20 +203,20 @@ static float *noisy_floats(int64_t count, uint64_t seed) {
 
 // The cost model picks one plan for each size, so this tries all of them beside the direct kernel.
 static void check_winograd_plans(const CpuDevice *cpu, int64_t height, int64_t width, int64_t in,
-                                 int64_t out) {
+                                 int64_t out, int step) {
     enum { BATCH = 2, TAPS = 9 };
     const Geometry window = {.batch = BATCH,
                              .input = {1, height, width},
-                             .output = {1, height, width},
+                             .output = {1, ceil_div(height, step), ceil_div(width, step)},
                              .kernel = {1, 3, 3},
-                             .stride = {1, 1, 1},
+                             .stride = {1, step, step},
                              .dilation = {1, 1, 1},
                              .padding = {0, 1, 1},
                              .input_strides = {0, width * in, in},
                              .batch_stride = height * width * in};
     const Weights weights = {.groups = 1, .layout = {out, TAPS, in, TAPS * in, in, 1}};
-    int64_t pixels = BATCH * height * width;
-    float *image = noisy_floats(pixels * in, 1);
+    int64_t pixels = BATCH * window.output[AXIS_Y] * window.output[AXIS_X];
+    float *image = noisy_floats(BATCH * window.batch_stride, 1);
     float *raw = noisy_floats(out * TAPS * in, 2);
     float *packed = noisy_floats((int64_t)weights_packed_bytes(cpu->kernels, &weights) / 4, 3);
     float *want = noisy_floats(pixels * out, 4);
@@ -238,7 +238,11 @@ static void check_winograd_plans(const CpuDevice *cpu, int64_t height, int64_t w
     product.sink.out = got;
     const int sizes[] = {2, 4, 5, 6};
     for (int i = 0; i < 2 * COUNT_OF(sizes); i++) {
-        WinogradPlan plan = winograd_plan_as(cpu, &window, &weights, sizes[i / 2], i % 2);
+        if (step > 1 && (sizes[i / 2] != 4 || i % 2 == 0)) {
+            continue;
+        }
+        WinogradPlan plan =
+            winograd_plan_as(cpu, &window, &weights, (TileForm){sizes[i / 2], step}, i % 2);
         scratch = noisy_floats(plan.threads * (int64_t)plan.seat_scratch / 4, 7);
         memset(got, 0, (size_t)(pixels * out) * sizeof(float));
         assert_true(
@@ -262,11 +266,12 @@ static void every_winograd_plan(void **state) {
     for (int i = 0; i < COUNT_OF(isas) && !is_testing_cuda(); i++) {
         CpuDevice cpu;
         Error error;
-        if (cpu_open(&cpu, isas[i], 3, &error)) {
-            check_winograd_plans(&cpu, 1, 1, 9, 1);
-            check_winograd_plans(&cpu, 7, 13, 71, 107);
-            check_winograd_plans(&cpu, 31, 43, 19, 21);
-            check_winograd_plans(&cpu, 11, 23, 10, 82);
+        for (int step = 1; step <= 2 && cpu_open(&cpu, isas[i], 3, &error); step++) {
+            check_winograd_plans(&cpu, 1, 1, 9, 1, step);
+            check_winograd_plans(&cpu, 7, 13, 71, 107, step);
+            check_winograd_plans(&cpu, 31, 43, 19, 21, step);
+            check_winograd_plans(&cpu, 98, 72, 8, 50, step); // several blocks for each thread
+            check_winograd_plans(&cpu, 11, 23, 10, 82, step);
         }
     }
 }
