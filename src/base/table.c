@@ -11,27 +11,6 @@ typedef struct TableEntry {
     void *value;
 } TableEntry;
 
-static uint64_t mix(uint64_t state, uint64_t word) {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15U;
-    state = (state ^ word) * golden_ratio;
-    return state ^ (state >> 32);
-}
-
-uint64_t hash_bytes(const void *data, size_t size) {
-    const char *bytes = data;
-    uint64_t state = mix(0, size);
-    uint64_t word = 0;
-    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        state = mix(state, word);
-    }
-    word = 0;
-    for (size_t i = 0; i < size; i++) {
-        word = word << 8 | (unsigned char)bytes[i];
-    }
-    return mix(mix(state, word), 0);
-}
-
 // The entry that holds the key, or the free one where it belongs.
 static TableEntry *probe(const Table *table, const void *key, size_t key_size, uint64_t hash) {
     for (size_t i = hash;; i++) {
@@ -57,14 +36,14 @@ static void grow(Arena *arena, Table *table) {
 }
 
 void *table_find(const Table *table, const void *key, size_t key_size) {
-    return table->count ? probe(table, key, key_size, hash_bytes(key, key_size))->value : NULL;
+    return table->count ? probe(table, key, key_size, hash_secretly(key, key_size))->value : NULL;
 }
 
 void **table_place(Arena *arena, Table *table, const void *key, size_t key_size) {
     if (2 * table->count >= table->capacity) {
         grow(arena, table);
     }
-    uint64_t hash = hash_bytes(key, key_size);
+    uint64_t hash = hash_secretly(key, key_size);
     TableEntry *entry = probe(table, key, key_size, hash);
     if (!entry->key) {
         *entry = (TableEntry){arena_copy(arena, key, key_size), key_size, hash, NULL};

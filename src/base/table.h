@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/hash.h"
 
 // All zeros is an empty table.
 typedef struct Table {
@@ -20,5 +21,3 @@ void **table_place(Arena *arena, Table *table, const void *key, size_t key_size)
 // The same, with a C string as the key.
 void *table_find_name(const Table *table, const char *name);
 void **table_place_name(Arena *arena, Table *table, const char *name);
-
-uint64_t hash_bytes(const void *data, size_t size);

@@ -1,7 +1,7 @@
 // If and Loop: steps that run the frames of their bodies.
 #include <string.h>
 
-#include "base/table.h"
+#include "base/hash.h"
 #include "plan/frame_parts.h"
 
 // The loop's inputs and its body's begin alike: a count, a condition, then the carried values.

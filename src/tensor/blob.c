@@ -89,7 +89,7 @@ Blob *blob_borrow(BlobStore *store, const void *bytes, size_t size, bool mapped)
 }
 
 Blob *blob_intern(BlobStore *store, const void *bytes, size_t size) {
-    const uint64_t key[] = {hash_bytes(bytes, size), size};
+    const uint64_t key[] = {hash_secretly(bytes, size), size};
     Blob **first = (Blob **)table_place(&store->arena, &store->by_hash, key, sizeof key);
     for (Blob *blob = *first; blob; blob = blob->same_hash) {
         if (!blob->bytes && !blob->forms) {

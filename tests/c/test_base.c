@@ -1,13 +1,7 @@
 // Arenas, tables, the thread pool and the blob store.
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cmocka.h>
 
 #include "base/memory.h"
 #include "base/pool.h"
@@ -15,7 +9,9 @@
 #include "base/text.h"
 #include "cpu/product.h"
 #include "ir/layout.h"
+#include "support/child.h"
 #include "support/compare.h"
+#include "support/testing.h"
 
 static bool ask_for_too_much(void *context, Error *error) {
     (void)error;
@@ -135,15 +131,33 @@ static void concurrent_jobs_run_each_task_once(void **state) {
     pthread_barrier_destroy(&barrier);
 }
 
+static bool pool_works(const void *state) {
+    return run_rounds((void *)state) != NULL;
+}
+
 static void a_forked_child_has_a_pool(void **state) {
-    assert_non_null(run_rounds(state));
-    pid_t child = fork();
-    if (child == 0) {
-        _exit(run_rounds(state) ? 0 : 1);
+    assert_true(pool_works(state));
+    assert_true(holds_in_child(pool_works, state));
+}
+
+// Flipping the top bit of one word changes two known bits of hash_bytes()'s state.
+static void collisions_made_on_purpose_miss_the_secret_hash(void **state) {
+    (void)state;
+    const uint64_t top = (uint64_t)1 << 63;
+    const uint64_t a[] = {1, 2};
+    const uint64_t b[] = {1 ^ top, 2 ^ top ^ (top >> 32)};
+    assert_int_equal(hash_bytes(a, sizeof a), hash_bytes(b, sizeof b));
+    assert_int_not_equal(hash_secretly(a, sizeof a), hash_secretly(b, sizeof b));
+}
+
+static void an_error_is_not_cut_inside_a_character(void **state) {
+    (void)state;
+    Error error;
+    error_set(&error, TALLOW_ERROR_MODEL, "%s", "x");
+    for (int i = 0; i < ERROR_CAPACITY; i++) {
+        error_append(&error, "%s", "顔");
     }
-    int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    assert_int_equal((strcspn(error.message, ".") - 1) % strlen("顔"), 0);
 }
 
 static void equal_bytes_are_one_blob(void **state) {
@@ -198,6 +212,8 @@ int main(void) {
         cmocka_unit_test(running_out_of_memory_unwinds),
         cmocka_unit_test(large_blocks_are_used_again),
         cmocka_unit_test(long_errors_are_cut_visibly),
+        cmocka_unit_test(an_error_is_not_cut_inside_a_character),
+        cmocka_unit_test(collisions_made_on_purpose_miss_the_secret_hash),
         cmocka_unit_test(tables_keep_every_key),
         cmocka_unit_test(concurrent_jobs_run_each_task_once),
         cmocka_unit_test(a_forked_child_has_a_pool),

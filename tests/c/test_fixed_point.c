@@ -1,12 +1,8 @@
 // The CPU's matmul, conv and attention at the `fast` precision, against the float32 reference.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 
 #include "support/products.h"
+#include "support/testing.h"
 
 // Of the largest output. Rounding the operands to bfloat16 would err by about 3e-3.
 static const double TOLERANCE = 6e-4;

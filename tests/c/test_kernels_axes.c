@@ -1,13 +1,8 @@
 // Pools and the kernels that work along axes, against the reference.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
+#include "support/testing.h"
 
 typedef struct AxesCase {
     int64_t sizes[4];

@@ -1,12 +1,8 @@
 // Convolutions that the CPU computes together with their neighbours.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
+#include "support/testing.h"
 
 static const double TOLERANCE = 3e-5;
 

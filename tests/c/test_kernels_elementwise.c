@@ -1,13 +1,8 @@
 // Maps, copies and gathers, against the reference.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
+#include "support/testing.h"
 
 // Every pair of these meets when two inputs are given them with different steps.
 static void plant_special_values(Trial *trial, Value input, int step) {

@@ -1,16 +1,13 @@
 // Products, pools and maps of bytes against the reference, on odd sizes. Scales are powers of two,
 // so that bytes must agree exactly.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "ir/layout.h"
 #include "ir/quantized.h"
 #include "support/compare.h"
 #include "support/quantized.h"
+#include "support/testing.h"
 
 static const double TOLERANCE = 2e-6;
 

@@ -1,13 +1,8 @@
 // Kernels that make, pad, index and order elements, against the reference.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
+#include "support/testing.h"
 
 static const DType WIDTHS[] = {TALLOW_UINT8, TALLOW_FLOAT16, TALLOW_FLOAT32, TALLOW_INT64};
 static const DType CLASSES[] = {TALLOW_FLOAT32, TALLOW_FLOAT64, TALLOW_INT32, TALLOW_INT64,

@@ -1,15 +1,12 @@
 // Products by weights that stay narrow, against the reference, on odd sizes.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "ir/layout.h"
 #include "ir/quantized.h"
 #include "support/compare.h"
 #include "support/quantized.h"
+#include "support/testing.h"
 
 static const double TOLERANCE = 3e-6;
 

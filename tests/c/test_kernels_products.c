@@ -1,15 +1,12 @@
 // Matmul, conv and attention kernels against the reference, on odd sizes.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "cpu/winograd.h"
 #include "support/products.h"
 #include "support/quantized.h"
+#include "support/testing.h"
 
 static const double TOLERANCE = 3e-6;
 static const double WINOGRAD_TOLERANCE = 3e-5;

@@ -1,13 +1,8 @@
 // The CPU's RNN, GRU and LSTM, against the reference.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
+#include "support/testing.h"
 
 typedef struct Dimensions {
     int64_t steps;

@@ -1,13 +1,8 @@
 // Copies that a GPU's queue gathers into one kernel.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
 #include "support/launches.h"
+#include "support/testing.h"
 
 enum { COUNT = MOST_SPANS + 3, ROOM = 112, SIZE = COUNT * ROOM };
 

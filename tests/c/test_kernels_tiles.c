@@ -1,16 +1,13 @@
 // The GPU's tiles: every shape, both ways of fetching and each way of splitting, against the
 // reference. On the CPU these are ordinary products.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "cuda/tiling.h"
 #include "ir/layout.h"
 #include "support/compare.h"
+#include "support/testing.h"
 
 static const double TOLERANCE = 3e-6;
 static const double WINOGRAD_TOLERANCE = 3e-5;

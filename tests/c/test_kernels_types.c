@@ -1,14 +1,9 @@
 // Maps in every element type, and the other arithmetic in float64 and integers, against the
 // reference.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/compare.h"
+#include "support/testing.h"
 
 static const DType CLASSES[] = {TALLOW_FLOAT64, TALLOW_INT32, TALLOW_INT64, TALLOW_UINT64};
 

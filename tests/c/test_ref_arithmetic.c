@@ -1,13 +1,8 @@
 // The reference kernels that compute, on values that can be checked by hand.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/ref_call.h"
+#include "support/testing.h"
 
 #define FLOATS(sizes, ...) array_of(TALLOW_FLOAT32, sizes, VALUES(__VA_ARGS__))
 

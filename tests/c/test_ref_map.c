@@ -1,14 +1,9 @@
 // The meaning of scalar operations, the map interpreter, and random numbers.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "ir/random.h"
 #include "support/ref_call.h"
+#include "support/testing.h"
 
 static void integers_never_trap(void **state) {
     (void)state;

@@ -1,13 +1,8 @@
 // The reference kernels that make, move and order elements.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "support/ref_call.h"
+#include "support/testing.h"
 
 static Array two_by_three(DType dtype) {
     return array_of(dtype, SIZES(2, 3), VALUES(1, 2, 3, 4, 5, 6));

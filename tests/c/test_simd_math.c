@@ -1,14 +1,9 @@
 // The accuracy of the vector functions, over the whole range of float32, against double.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "cpu/tuned.h"
 #include "ir/scalar_math.h"
+#include "support/testing.h"
 #include "tensor/half.h"
 
 // A prime, so that the samples fall on every pattern of low bits.

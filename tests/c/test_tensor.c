@@ -1,13 +1,8 @@
 // Element types, their conversions, and strided arrays.
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 
-#include <cmocka.h>
-
+#include "support/testing.h"
 #include "tensor/array.h"
 #include "tensor/half.h"
 

@@ -98,3 +98,31 @@ def test_a_forked_child_uses_its_parents_session():
     child.join(PATIENCE_SECONDS)
     assert child.exitcode == 0
     check()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_while_another_thread_compiles_in_python():
+    """The rule needs the interpreter's lock, which the forking thread holds."""
+    is_inside, has_forked = threading.Event(), threading.Event()
+
+    def rule(_node, x):
+        if threading.current_thread() is not threading.main_thread():
+            is_inside.set()
+            has_forked.wait(PATIENCE_SECONDS)
+        return x
+
+    def check():
+        np.testing.assert_array_equal(session.run({"x": X})["y"], X)
+
+    source = model("(float[] x) => (float[] y) { y = my.Same(x) }")
+    operator = tallow.Operator("my", "Same", rule, lambda _node, x: x)
+    session = tallow.Session(source, operators=[operator])
+    child = multiprocessing.get_context("fork").Process(target=check, daemon=True)
+    with ThreadPoolExecutor(1) as pool:
+        in_parent = pool.submit(check)
+        assert is_inside.wait(PATIENCE_SECONDS)
+        child.start()
+        has_forked.set()
+        in_parent.result()
+    child.join(PATIENCE_SECONDS)
+    assert child.exitcode == 0

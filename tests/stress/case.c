@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/mapping.h"
-#include "base/table.h"
 
 void require(bool holds, const char *what) {
     if (!holds) {

@@ -1,11 +1,5 @@
 #include "suite.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum { PATIENCE_SECONDS = 300 };
-
 static Case chosen;
 
 void suite_choose(const char *folder, const char *device) {
@@ -21,17 +15,4 @@ int suite_load(void **state) {
 int suite_release(void **state) {
     case_release(*state);
     return 0;
-}
-
-bool holds_in_child(bool (*body)(const void *context), const void *context) {
-    pid_t child = fork();
-    if (child == 0) {
-        // cmocka would catch these, and go on to its next test in the child.
-        signal(SIGSEGV, SIG_DFL);
-        signal(SIGBUS, SIG_DFL);
-        alarm(PATIENCE_SECONDS);
-        _exit(!body(context));
-    }
-    int status = -1;
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }

@@ -3,6 +3,7 @@
 
 #include "case.h"
 #include "support/api.h"
+#include "support/child.h"
 
 // The body of a main() whose arguments are the folders of cases. Each test's state is its Case.
 #define RUN_FOR_EACH_CASE(tests, device, argc, argv)                                        \
@@ -16,6 +17,3 @@
 void suite_choose(const char *folder, const char *device);
 int suite_load(void **state);
 int suite_release(void **state);
-
-// Whether `body` returns true in a forked child, which is ended if it hangs.
-bool holds_in_child(bool (*body)(const void *context), const void *context);

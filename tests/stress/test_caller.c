@@ -1,5 +1,6 @@
 // The library leaves its caller's memory and floating-point mode alone.
 #include <fenv.h>
+#include <malloc.h>
 
 #include "support/fences.h"
 #include "tours.h"
@@ -23,6 +24,20 @@ static void test_outputs_outlive_later_runs_and_their_session(void **state) {
     tallow_session_release(next);
     for (int i = 0; i < of->run_count; i++) {
         assert_int_equal(digest_outputs(outputs[i]), of->runs[i].digest);
+    }
+}
+
+// The C library fills new blocks with the complement of the setting's low byte: NaN, a vast number,
+// and zero. A sanitizer has a filling of its own.
+static void test_what_new_memory_holds_changes_nothing(void **state) {
+    const int settings[] = {0x100, 0x80, 0xff};
+    for (int i = 0; i < COUNT_OF(settings); i++) {
+        mallopt(M_PERTURB, settings[i]);
+        tallow_session *session = case_open(*state);
+        bool is_right = case_check_all(*state, session);
+        tallow_session_release(session);
+        mallopt(M_PERTURB, 0);
+        assert_true(is_right);
     }
 }
 
@@ -162,6 +177,7 @@ static void test_small_calls_ignore_the_mode_too(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_outputs_outlive_later_runs_and_their_session),
+        cmocka_unit_test(test_what_new_memory_holds_changes_nothing),
         cmocka_unit_test(test_inputs_are_only_read_and_only_within_their_bounds),
         cmocka_unit_test(test_the_callers_mode_is_kept_and_changes_nothing),
         cmocka_unit_test(test_the_callers_mode_does_not_reach_the_workers),

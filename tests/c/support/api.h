@@ -1,13 +1,9 @@
 // Assertions for tests of tallow.h.
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
 
-#include <cmocka.h>
-
+#include "support/testing.h"
 #include "tallow.h"
 
 #define assert_ok(call) assert_int_equal(call, TALLOW_OK)

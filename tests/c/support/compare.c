@@ -1,12 +1,8 @@
 #include "support/compare.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "cpu/cpu.h"
 #include "plan/block.h"
@@ -14,6 +10,7 @@
 #include "ref/ref.h"
 #include "support/fences.h"
 #include "support/launches.h"
+#include "support/testing.h"
 
 enum { GUARD_BYTES = 256, GUARD_PATTERN = 0xcd, EXTRA_COLUMNS = 3, INTEGER_LIMIT = 8 };
 

@@ -6,14 +6,8 @@
 //     }
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "ir/builder.h"
+#include "support/testing.h"
 
 typedef struct FixtureTest {
     void (*body)(Ir *ir);

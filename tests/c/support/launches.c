@@ -1,12 +1,10 @@
 #include "support/launches.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
+#include "support/testing.h"
 
 #define FUNCTION_NAME(name, module, function) #function,
 static const char *const NAMES[FUNCTION_COUNT] = {CUDA_FUNCTIONS(FUNCTION_NAME)};

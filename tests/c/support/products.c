@@ -1,13 +1,9 @@
 #include "support/products.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 
 #include "ir/layout.h"
+#include "support/testing.h"
 
 void end_with(Trial *trial, Ir *ir, Value product, Ending ending) {
     const Node *node = product->node;

@@ -1,13 +1,10 @@
 #include "support/ref_call.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "base/memory.h"
+#include "support/testing.h"
 
 enum { SPACING = 2, UNWRITTEN = 0x55, MOST_ARRAYS = 1024 };
 
