@@ -1,16 +1,13 @@
 // Maps from one byte to one byte, whatever lies between, as a table that is filled while compiling.
 #include "cpu/split.h"
+#include "ir/quantized.h"
 #include "ref/ref.h"
 
 enum { ENTRIES = UINT8_MAX + 1, BYTES_PER_UNIT = 4096 };
 
-static bool is_byte(DType dtype) {
-    return dtype == TALLOW_UINT8 || dtype == TALLOW_INT8;
-}
-
 static bool supports(const Node *node) {
-    return node->input_count == 1 && is_byte(node->inputs[0]->dtype) &&
-           is_byte(node->outputs[0].dtype) &&
+    return node->input_count == 1 && is_byte_type(node->inputs[0]->dtype) &&
+           is_byte_type(node->outputs[0].dtype) &&
            shape_equal(&node->inputs[0]->shape, &node->outputs[0].shape);
 }
 

@@ -158,18 +158,12 @@ typedef struct Job {
     bool all_rounded[POOL_MAX_THREADS];
 } Job;
 
-// Piece `index` of `total` things, cut at multiples of `unit`.
-static Range piece_in_units(int64_t total, int64_t unit, int64_t count, int64_t index) {
-    Range units = range_piece(ceil_div(total, unit), count, index);
-    return (Range){units.first * unit, min_i64(units.end * unit, total)};
-}
-
 static void fixed_task(void *context, int64_t index, int seat) {
     Job *job = context;
     const Partition *partition = job->partition;
     const FixedWeights *fixed = job->product->fixed;
     int64_t number = index / partition->panels;
-    Range rows = piece_in_units(partition->rows, FIXED_BATCH, partition->row_blocks, number);
+    Range rows = range_piece_in_units(partition->rows, FIXED_BATCH, partition->row_blocks, number);
     char *scratch = seat_scratch(job->seats, seat);
     if (partition->panels == 1 || rows.first == rows.end) {
         fixed_compute(job->cpu, job->product, rows, scratch);
@@ -181,8 +175,8 @@ static void fixed_task(void *context, int64_t index, int seat) {
         held->block = number;
         job->all_rounded[seat] = round_block(&block);
     }
-    Range strips = piece_in_units(partition->strips, FIXED_PANEL_STRIPS, partition->panels,
-                                  index % partition->panels);
+    Range strips = range_piece_in_units(partition->strips, FIXED_PANEL_STRIPS, partition->panels,
+                                        index % partition->panels);
     // After the last panel come the next layer's weights, as a rule.
     block.rounded.upcoming = (const char *)(fixed->strips + strips.end * fixed->strip_stride);
     block.rounded.upcoming_size =

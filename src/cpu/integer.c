@@ -206,12 +206,7 @@ static const uint8_t *end_of(const Array *bytes) {
     return array_count(bytes) > 0 ? array_at(bytes, reach) : bytes->data;
 }
 
-// Where one matrix of a batch starts.
-static const uint8_t *matrix_of(const Array *bytes, const Array *output, int64_t index) {
-    Array batch = array_broadcast_matrices(bytes, output);
-    return array_at(bytes, array_offset(&batch, 0, batch.rank - 2, index));
-}
-
+// For weights that are not constant. A convolution has just matrix 0.
 static void run_matrix(const Launch *launch, const IntegerProduct *whole, const Array *input,
                        ByteImage image, int64_t index) {
     const IntegerState *state = launch->state;
@@ -220,10 +215,10 @@ static void run_matrix(const Launch *launch, const IntegerProduct *whole, const 
     IntegerProduct product =
         integer_window(whole, index * state->partition.rows, 0, whole->sink.floats.columns);
     void *packed = (char *)launch->scratch + state->packed_offset;
-    words_pack(launch_cpu(launch), &state->packing,
-               index > 0 ? matrix_of(b, output, index) : b->data, packed);
+    const void *weights = index > 0 ? batch_matrix(b, output, index) : b->data;
+    words_pack(launch_cpu(launch), &state->packing, weights, packed);
     product.weights = packed;
-    image.data = index > 0 ? matrix_of(input, output, index) : image.data;
+    image.data = index > 0 ? batch_matrix(input, output, index) : image.data;
     integer_run(launch, &product, &image);
 }
 

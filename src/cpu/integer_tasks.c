@@ -92,15 +92,6 @@ typedef struct IntegerJob {
     Held held[POOL_MAX_THREADS]; // the block of rows that each seat has gathered
 } IntegerJob;
 
-// Blocks start at multiples of the tile heights, if they are enough for that to leave them even.
-static Range block_rows(const Partition *partition, int64_t block) {
-    enum { ENOUGH_UNITS = 16 };
-    bool has_many = partition->rows >= (int64_t)ROWS_MULTIPLE * ENOUGH_UNITS * partition->threads;
-    int64_t unit = has_many ? ROWS_MULTIPLE : 1;
-    Range units = range_piece(ceil_div(partition->rows, unit), partition->row_blocks, block);
-    return (Range){units.first * unit, min_i64(units.end * unit, partition->rows)};
-}
-
 static ByteRows find_rows(IntegerJob *job, int64_t block, int64_t group, Range rows, int seat) {
     const IntegerState *state = job->launch->state;
     ByteImage image = *job->input;
@@ -125,7 +116,7 @@ static void product_task(void *context, int64_t index, int seat) {
     int64_t block = index / partition->panels; // of one group
     int64_t group = block % partition->groups;
     int64_t strip_stride = (product->words + 1) * launch_cpu(job->launch)->kernels->lanes;
-    Range rows = block_rows(partition, block / partition->groups);
+    Range rows = partition_block_rows(partition, block / partition->groups);
     if (rows.first == rows.end) {
         return;
     }
@@ -148,10 +139,8 @@ static void depthwise_task(void *context, int64_t index, int seat) {
     const IntegerJob *job = context;
     const Partition *partition = &((const IntegerState *)job->launch->state)->partition;
     Range lines = range_piece(partition->rows, partition->row_blocks, index / partition->panels);
-    Range strips = range_piece(ceil_div(partition->strips, WAITING_STRIPS), partition->panels,
-                               index % partition->panels);
-    strips = (Range){strips.first * WAITING_STRIPS,
-                     min_i64(strips.end * WAITING_STRIPS, partition->strips)};
+    Range strips = range_piece_in_units(partition->strips, WAITING_STRIPS, partition->panels,
+                                        index % partition->panels);
     launch_cpu(job->launch)
         ->kernels->byte_depthwise(job->product, job->input, lines, strips,
                                   seat_scratch(job->launch->seats, seat));

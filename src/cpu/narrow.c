@@ -60,10 +60,8 @@ static Range task_rows(const NarrowJob *job, int64_t index) {
 // Whole pairs of strips, but for the last.
 static Range task_strips(const NarrowJob *job, int64_t index) {
     const Partition *partition = job->partition;
-    Range pairs = range_piece(ceil_div(partition->strips, ROUNDED_STRIPS), partition->panels,
-                              index % partition->panels);
-    return (Range){pairs.first * ROUNDED_STRIPS,
-                   min_i64(pairs.end * ROUNDED_STRIPS, partition->strips)};
+    return range_piece_in_units(partition->strips, ROUNDED_STRIPS, partition->panels,
+                                index % partition->panels);
 }
 
 static void rounded_task(void *context, int64_t index, int seat) {

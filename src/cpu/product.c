@@ -112,14 +112,12 @@ typedef struct ProductJob {
     Seats seats;
 } ProductJob;
 
-// Blocks start at multiples of the tile heights, if they are enough for that to leave them even.
-static Range block_rows(const Partition *partition, int64_t block) {
+Range partition_block_rows(const Partition *partition, int64_t block) {
     int64_t unit =
         partition->rows >= (int64_t)TILE_ROWS_MULTIPLE * EVEN_TASKS_PER_THREAD * partition->threads
             ? TILE_ROWS_MULTIPLE
             : 1;
-    Range units = range_piece(ceil_div(partition->rows, unit), partition->row_blocks, block);
-    return (Range){units.first * unit, min_i64(units.end * unit, partition->rows)};
+    return range_piece_in_units(partition->rows, unit, partition->row_blocks, block);
 }
 
 Product product_of_group(const Product *product, int64_t groups, int64_t strips, int64_t group) {
@@ -147,7 +145,7 @@ static void product_task(void *context, int64_t index, int seat) {
     // After the last panel come the next layer's weights, as a rule.
     bool streams = partition->panels > 1 || partition->row_blocks == 1;
     const float *upcoming = streams ? product->weights + strips.end * product->strip_stride : NULL;
-    Range rows = block_rows(partition, block);
+    Range rows = partition_block_rows(partition, block);
     if (rows.first < rows.end) {
         job->kernels->gemm(product, rows, strips, upcoming, seat_scratch(job->seats, seat));
     }

@@ -19,6 +19,9 @@ int64_t weights_strips(const Kernels *kernels, const WeightLayout *layout);
 int64_t weights_strip_size(const Kernels *kernels, const WeightLayout *layout);
 size_t weights_packed_bytes(const Kernels *kernels, const Weights *weights);
 
+// A large constant gives back the pages of its file after each so much has been packed.
+enum { BYTES_HELD_TWICE = 8 << 20 };
+
 // Packs on as many threads as pay.
 void weights_pack(const CpuDevice *cpu, const Weights *weights, const void *from, float *packed);
 
@@ -84,6 +87,16 @@ typedef struct Partition {
 static inline Range range_piece(int64_t total, int64_t count, int64_t index) {
     return (Range){total * index / count, total * (index + 1) / count};
 }
+
+// The same, cut at multiples of `unit`.
+static inline Range range_piece_in_units(int64_t total, int64_t unit, int64_t count,
+                                         int64_t index) {
+    Range units = range_piece(ceil_div(total, unit), count, index);
+    return (Range){units.first * unit, min_i64(units.end * unit, total)};
+}
+
+// One block's rows, which start at a multiple of the tile heights if that leaves the blocks even.
+Range partition_block_rows(const Partition *partition, int64_t block);
 
 Partition partition_product(const CpuDevice *cpu, int64_t rows, const Weights *weights);
 

@@ -6,9 +6,6 @@
 // Enough for a task to read whole cache lines and pages, and little enough to share out.
 enum { FLOATS_PER_TASK = 64 << 10, FEWEST_NEIGHBOURS = 8 };
 
-// A large constant gives back the pages of its file after each so much.
-enum { BYTES_HELD_TWICE = 8 << 20 };
-
 int64_t weights_strips(const Kernels *kernels, const WeightLayout *layout) {
     return ceil_div(layout->columns, kernels->lanes);
 }

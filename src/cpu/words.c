@@ -3,8 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-// A large constant gives back the pages of its file after each so much.
-enum { BYTES_HELD_TWICE = 8 << 20, BYTES_PER_TASK = 64 << 10 };
+enum { BYTES_PER_TASK = 64 << 10 };
 
 static int64_t unit_bytes(const Packing *packing) {
     return packing->bits <= CHAR_BIT ? WORD_BYTES : packing->element_bytes;

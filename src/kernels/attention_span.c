@@ -5,7 +5,7 @@
 #include "kernels/attention.h"
 #include "kernels/isa.h"
 
-enum { KEYS_AHEAD = 2 * SPAN_BLOCK_KEYS, SUM_STRIPS = 4 };
+enum { KEYS_AHEAD = 4 * SPAN_BLOCK_KEYS, SUM_STRIPS = 4 };
 
 // A matrix that is read a block at a time, and what is read after it.
 typedef struct Stream {
@@ -25,7 +25,7 @@ static void fetch_share(const AttentionSpan *span, const Stream *stream, int64_t
         const CacheRows *rows = is_next ? &stream->next : &stream->rows;
         const char *start = rows->data + (is_next ? key - span->count : key) * rows->stride;
         for (int64_t byte = 0, end = row_bytes(span, rows); byte < end; byte += CACHE_LINE) {
-            __builtin_prefetch(start + byte, 0, 2);
+            __builtin_prefetch(start + byte, 0, 3);
         }
     }
 }

@@ -56,14 +56,13 @@ static Range inside(const Geometry *window, const Workspace *w) {
 
 static void prepare(const ByteImage *image, const Workspace *w) {
     const Geometry *window = image->window;
-    const uint32_t each_byte = 0x01010101;
     Range over_input = inside(window, w);
     memset(w->padding, image->fill, WAITING_COLUMNS);
     for (int64_t plane = 0, word = 0; plane < w->plane_count; plane++) {
-        uint32_t ones = each_byte >> (WORD_BYTES - plane_height(window, plane)) * BYTE_BITS;
+        int32_t ones = EACH_BYTE >> (WORD_BYTES - plane_height(window, plane)) * BYTE_BITS;
         for (int64_t x = 0; x < window->kernel[AXIS_X]; x++, word++) {
             w->offsets[word] = (plane * w->width + x * window->dilation[AXIS_X]) * WAITING_COLUMNS;
-            vec_store_ints(w->ones + word * LANES, vec_set_int((int32_t)ones));
+            vec_store_ints(w->ones + word * LANES, vec_set_int(ones));
         }
         int32_t *pixels = w->planes + plane * w->width * WAITING_COLUMNS;
         const size_t pixel_size = WAITING_COLUMNS * sizeof *pixels;

@@ -87,9 +87,8 @@ typedef void IntegerKernel(const IntegerProduct *product, ByteRows input, Range 
 // Copies the window of each output pixel into a row, which needs ROW_SLACK.
 typedef void GatherWindowsKernel(const ByteImage *image, Range pixels, uint8_t *to, int64_t stride);
 
-// A 2-D depthwise convolution. Here a word is up to four neighbours down the window, and the
-// words go across the window and then down. `lines` counts rows of pixels
-// through the whole batch.
+// A 2-D depthwise convolution. Here a word is up to four neighbours down the window, and the words
+// go across the window and then down. `lines` counts rows of pixels through the whole batch.
 typedef void ByteDepthwiseKernel(const IntegerProduct *product, const ByteImage *image, Range lines,
                                  Range strips, void *scratch);
 typedef size_t ByteDepthwiseScratchSize(const Geometry *window);

@@ -97,7 +97,6 @@ typedef struct PairedPass {
     Range terms;
     const float *column_terms; // the sum of the products of each column's pairs
     float column_norm;
-    const struct FixedWeights *fixed; // if not NULL, these stand for the weights
 } PairedPass;
 
 // Weights before packing, at any alignment. Strides count floats.

@@ -6,7 +6,7 @@
 typedef uint32_t VecUnsigned __attribute__((vector_size(sizeof(Vec))));
 typedef uint8_t VecBytes __attribute__((vector_size(sizeof(Vec))));
 
-enum { BYTE_BITS = 8 };
+enum { BYTE_BITS = 8, EACH_BYTE = 0x01010101 };
 
 // X86(f) is x86's function f for whole vectors, whose integers have the type Integers. Those that
 // change the width of elements work within each 16 bytes. DEAL_WORDS is the order that gives each

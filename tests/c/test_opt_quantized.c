@@ -1,5 +1,6 @@
 // The "quantized" and "requantize" passes.
 #include "ir/quantized.h"
+#include "opt/opt.h"
 #include "support/optimizer.h"
 
 #define PASSES "quantized,layout,batchnorm,epilogues,requantize"
@@ -71,6 +72,36 @@ static void sums_that_could_wrap_are_not_made_integers(Ir *ir) {
                      ir_matmul(ir, x, weights(ir, 40000, number(ir, 2)), NULL));
 }
 
+// A 3x3 convolution from 64 channels to so many, by float16 weights.
+static Value half_conv(Ir *ir, int64_t channels) {
+    ir->settings.keeps_weights_narrow = true;
+    const Window window = {2, {3, 3}, {1, 1}, {1, 1}};
+    const Padding none = {{ir_int(ir, 0), ir_int(ir, 0)}, {ir_int(ir, 0), ir_int(ir, 0)}, false};
+    Value x = INPUT(ir, 1, 3, 3, 64);
+    Value halves = fixture_counting(ir, TALLOW_FLOAT16, SIZES(ir, channels, 3, 3, 64));
+    return ir_conv(ir, x, ir_widen(ir, halves), NULL, &window, &none, 1);
+}
+
+static DType weights_after_optimizing(Ir *ir, Value y) {
+    Graph *graph = opt_run(ir, ir_end_graph(ir, &y, 1), 0);
+    Value weights = graph->outputs.items[0]->node->inputs[1];
+    assert_int_equal(weights->node->primitive, PRIMITIVE_CONST);
+    return weights->dtype;
+}
+
+static void many_half_weights_stay_narrow(Ir *ir) {
+    assert_int_equal(weights_after_optimizing(ir, half_conv(ir, 32)), TALLOW_FLOAT16);
+}
+
+static void few_half_weights_are_widened_once(Ir *ir) {
+    assert_int_equal(weights_after_optimizing(ir, half_conv(ir, 16)), TALLOW_FLOAT32);
+}
+
+static void half_weights_are_widened_for_a_device_that_rounds_them(Ir *ir) {
+    ir->settings.rounds_weights = true;
+    assert_int_equal(weights_after_optimizing(ir, half_conv(ir, 32)), TALLOW_FLOAT32);
+}
+
 static void signed_bytes_cancel_through_a_view(Ir *ir) {
     Value bytes = quantize_as(ir, INPUT(ir, 8, 2), 0.5, -3, TALLOW_INT8);
     Value x = dequantize(ir, TRANSPOSE(ir, bytes, 1, 0), 0.5, -3);
@@ -132,6 +163,9 @@ int main(void) {
         ir_unit_test(a_result_with_a_second_reader_takes_no_addition),
         ir_unit_test(scales_along_the_depth_leave_a_float_product),
         ir_unit_test(sums_that_could_wrap_are_not_made_integers),
+        ir_unit_test(many_half_weights_stay_narrow),
+        ir_unit_test(few_half_weights_are_widened_once),
+        ir_unit_test(half_weights_are_widened_for_a_device_that_rounds_them),
         ir_unit_test(signed_bytes_cancel_through_a_view),
         ir_unit_test(pools_and_concatenations_stay_bytes),
         ir_unit_test(a_bound_within_the_range_stays),

@@ -15,8 +15,6 @@
 #define DOT_NAME(name) name##_neon_dot
 #endif
 
-enum { EACH_BYTE = 0x01010101 };
-
 ALWAYS_INLINE VecInt vec_set_word(const void *from) {
     int32_t word = 0;
     memcpy(&word, from, sizeof word);

@@ -1,10 +1,6 @@
-// Makes the rows of bytes that integer products read: from windows, from floats, and by a table.
-#include <math.h>
-
+// Gathers the windows of a convolution of bytes into the rows that an integer product reads.
 #include "kernels/isa.h"
 #include "kernels/simd_bytes.h"
-
-// ---- Windows ----
 
 enum { SHORT_RUN = 16, MIDDLE_RUN = 32 };
 
@@ -156,98 +152,5 @@ void ISA_NAME(gather_windows)(const ByteImage *image, Range pixels, uint8_t *to,
         done += end - first;
         position[AXIS_X] = end - 1;
         batch += !next_position(position, window->output);
-    }
-}
-
-// ---- Floats ----
-
-// Read as integers, the floats of each sign are in the order of their magnitudes, with NaN last.
-// The negative ones are the greater without a sign, and the others with one.
-void ISA_NAME(float_range)(const float *from, int64_t count, float ends[2]) {
-    VecUnsigned least = {0};
-    VecInt greatest = {0};
-    int64_t i = 0;
-#pragma GCC unroll 2
-    for (; i + LANES <= count; i += LANES) {
-        least = vec_max_unsigned(least, (VecUnsigned)vec_load(from + i));
-        greatest = vec_max_int(greatest, vec_load_ints(from + i));
-    }
-    if (i < count) {
-        Vec rest = vec_load_part(from + i, (int)(count - i));
-        least = vec_max_unsigned(least, (VecUnsigned)rest);
-        greatest = vec_max_int(greatest, (VecInt)rest);
-    }
-    Vec low = vec_min_or_nan((Vec)least, vec_set(ends[0]));
-    Vec high = vec_max_or_nan((Vec)greatest, vec_set(ends[1]));
-    bool has_nan = mask_any(vec_is_nan(low)) || mask_any(vec_is_nan(high));
-    ends[0] = has_nan ? NAN : -vec_greatest(-low);
-    ends[1] = has_nan ? NAN : vec_greatest(high);
-}
-
-void ISA_NAME(quantize)(const float *from, int64_t count, Quantizer quantizer, uint8_t *to) {
-    VecInt zero = vec_set_int(quantizer.zero);
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) {
-        vec_store_bytes(to + i, vec_quantize(vec_load(from + i) / quantizer.scale, zero), LANES);
-    }
-    if (i < count) {
-        int lanes = (int)(count - i);
-        vec_store_bytes(
-            to + i, vec_quantize(vec_load_part(from + i, lanes) / quantizer.scale, zero), lanes);
-    }
-}
-
-// ---- Tables ----
-
-#if defined(SIMD_AVX512)
-// A pair of entries is chosen from each half of the table, and then one of the four.
-ALWAYS_INLINE __m512i look_up_halves(const __m512i *table, __m512i shorts) {
-    enum { HIGH_HALF = 0x80 };
-    __m512i pair = _mm512_srli_epi16(shorts, 1);
-    __mmask32 is_high = _mm512_test_epi16_mask(shorts, _mm512_set1_epi16(HIGH_HALF));
-    __m512i entries =
-        _mm512_mask_blend_epi16(is_high, _mm512_permutex2var_epi16(table[0], pair, table[1]),
-                                _mm512_permutex2var_epi16(table[2], pair, table[3]));
-    __mmask32 is_odd = _mm512_test_epi16_mask(shorts, _mm512_set1_epi16(1));
-    return _mm512_mask_srli_epi16(entries, is_odd, entries, BYTE_BITS);
-}
-
-ALWAYS_INLINE Vec look_up_vector(const uint8_t *table, Vec bytes) {
-    const __mmask64 odd_bytes = 0xaaaaaaaaaaaaaaaa;
-    const __m512i quarters[] = {_mm512_loadu_si512(table), _mm512_loadu_si512(table + sizeof(Vec)),
-                                _mm512_loadu_si512(table + 2 * sizeof(Vec)),
-                                _mm512_loadu_si512(table + 3 * sizeof(Vec))};
-    __m512i even = look_up_halves(quarters, (__m512i)bytes);
-    __m512i odd = look_up_halves(quarters, _mm512_srli_epi16((__m512i)bytes, BYTE_BITS));
-    return (Vec)_mm512_mask_blend_epi8(odd_bytes, even, _mm512_slli_epi16(odd, BYTE_BITS));
-}
-#elif defined(SIMD_NEON)
-ALWAYS_INLINE Vec look_up_vector(const uint8_t *table, Vec bytes) {
-    enum { QUARTER = 64, QUARTERS = 4 };
-    uint8x16_t entries = {0};
-    UNROLLED for (int i = 0; i < QUARTERS; i++) {
-        entries = vqtbx4q_u8(entries, vld1q_u8_x4(table + i * QUARTER),
-                             (uint8x16_t)bytes - (uint8_t)(i * QUARTER));
-    }
-    return (Vec)entries;
-}
-#endif
-
-void ISA_NAME(look_up)(const uint8_t *table, const uint8_t *from, int64_t count, uint8_t *to) {
-    int64_t i = 0;
-#if defined(SIMD_AVX512) || defined(SIMD_NEON)
-    for (; i + (int64_t)sizeof(Vec) <= count; i += sizeof(Vec)) {
-        vec_store(to + i, look_up_vector(table, vec_load(from + i)));
-    }
-    if (HAS_MASKS && i < count) {
-        size_t rest = (size_t)(count - i);
-        vec_store_some(to + i, (VecBytes)look_up_vector(table, (Vec)vec_load_some(from + i, rest)),
-                       rest);
-        return;
-    }
-#endif
-#pragma GCC unroll 4
-    for (; i < count; i++) {
-        to[i] = table[from[i]];
     }
 }
