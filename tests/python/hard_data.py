@@ -142,10 +142,7 @@ def draw(layer, kind):
     }
     x = rng.standard_normal(layer.shape, np.float32)
     kind(x, weights)
-    largest = np.finfo(layer.stored_as).max
-    return x, {
-        name: np.where(np.isinf(w), w, np.clip(w, -largest, largest)) for name, w in weights.items()
-    }
+    return x, weights
 
 
 # How many times plain float32's error a kernel may make: over the whole result, in its worst row
@@ -163,13 +160,9 @@ class Judge:
     """Measures results against a layer's formula in float64, and in plain float32."""
 
     def __init__(self, layer, x, weights):
-        def compute(dtype):
-            stored = {name: w.astype(layer.stored_as).astype(dtype) for name, w in weights.items()}
-            return as_rows(layer.formula(x.astype(dtype), **stored)).astype(np.float64)
-
         with np.errstate(all="ignore"):
-            self.exact = compute(np.float64)
-            self.plain = compute(np.float32)
+            self.exact = as_rows(layer.compute(x, weights, np.float64))
+            self.plain = as_rows(layer.compute(x, weights, np.float32)).astype(np.float64)
         self.special = ~np.isfinite(self.exact)
         # Where float32 itself overflows, any result will do.
         self.judged = ~self.special & np.isfinite(self.plain)
@@ -192,6 +185,9 @@ class Judge:
         if "winograd" in names:
             # A window of zeros shares the rounding error of its tile.
             judged = judged & self.exact.any(axis=1, keepdims=True)
+        if "narrow" in names and abs(self.exact[judged]).max(initial=0) > 1e35:
+            # Codes are summed before they are scaled, which may overflow, though never silently.
+            judged = judged & np.isfinite(y)
         allowances = next(limits for name, limits in ALLOWANCES.items() if name in names)
         for axis, allowance in zip((None, 1, 0), allowances, strict=True):
             if axis != 0 or len(y) >= FEWEST_TELLING_ROWS:

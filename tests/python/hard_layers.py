@@ -8,12 +8,47 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from models import model
 
 EPSILON = 1e-5
+
+
+class Stored(NamedTuple):
+    """The weights w as a model has them."""
+
+    numbers: np.ndarray  # that they stand for
+    constants: dict
+    nodes: str = ""  # which make w of those
+
+
+def as_floats(w):
+    return Stored(w, {"w": w})
+
+
+def as_halves(w):
+    largest = np.finfo(np.float16).max
+    halves = np.where(np.isinf(w), w, np.clip(w, -largest, largest)).astype(np.float16)
+    return Stored(halves, {"halves": halves}, "w = Cast<to = 1>(halves)")
+
+
+def as_codes(dtype):
+    """In blocks of 32 along the depth. Scales are powers of two, so the numbers are exact."""
+    zero = ml_dtypes.iinfo(dtype).max // 2
+
+    def store(w):
+        blocks = np.nan_to_num(w, posinf=1).reshape(-1, 32, w.shape[1])
+        scales = np.exp2(np.frexp(abs(blocks).max(1) / zero)[1]).astype(np.float32)
+        steps = np.round(blocks / scales[:, None])
+        constants = {"codes": (steps + zero).reshape(w.shape).astype(dtype), "scales": scales}
+        constants["zeros"] = np.full(scales.shape, zero, dtype)
+        nodes = "w = DequantizeLinear<axis = 0, block_size = 32>(codes, scales, zeros)"
+        return Stored((steps * scales[:, None]).reshape(w.shape), constants, nodes)
+
+    return store
 
 
 class Layer(NamedTuple):
@@ -23,24 +58,30 @@ class Layer(NamedTuple):
     formula: Callable  # of x and the weights, by name
     weights: dict = {}  # noqa: RUF012 - their shapes
     constants: dict = {}  # noqa: RUF012
-    stored_as: type = np.float32  # the weights
+    store: Callable = as_floats
     precision: str = "f32"
 
     def model(self, weights):
+        constants = weights | self.constants
+        stored = self.store(constants.pop("w")) if "w" in weights else Stored(None, {})
         sizes = ", ".join(["N", *map(str, self.shape[1:])])
-        graph = f"(float[{sizes}] x) => (y) {{ {self.body} }}"
-        stored = {name: array.astype(self.stored_as) for name, array in weights.items()}
-        return model(graph, opset=23, weights=stored | self.constants)
+        graph = f"(float[{sizes}] x) => (y) {{ {stored.nodes} {self.body} }}"
+        return model(graph, opset=23, weights=constants | stored.constants)
+
+    def compute(self, x, weights, dtype):
+        if "w" in weights:
+            weights = weights | {"w": self.store(weights["w"]).numbers}
+        return self.formula(
+            x.astype(dtype), **{name: w.astype(dtype) for name, w in weights.items()}
+        )
 
 
 # ---- Products ----
 
 
 def matmul(kernel, rows, depth, columns, **settings):
-    body = "wide = Cast<to = 1>(w) y = MatMul(x, wide)"
-    return Layer(
-        kernel, (rows, depth), body, lambda x, w: x @ w, {"w": (depth, columns)}, **settings
-    )
+    weights = {"w": (depth, columns)}
+    return Layer(kernel, (rows, depth), "y = MatMul(x, w)", lambda x, w: x @ w, weights, **settings)
 
 
 def gram_matrices():
@@ -250,8 +291,11 @@ LAYERS = {
     "paired_gemm": matmul("gemm, paired", 50, 300, 130),
     "paired_gemm_in_passes": matmul("gemm, paired", 30, 1700, 96),
     "batched_gemm": gram_matrices(),
-    "narrow_gemv": matmul("narrow gemv", 2, 256, 256, stored_as=np.float16),
-    "narrow_gemm": matmul("narrow gemm", 20, 256, 256, stored_as=np.float16),
+    "half_gemv": matmul("narrow gemv", 2, 256, 256, store=as_halves),
+    "half_gemm": matmul("narrow gemm", 20, 256, 256, store=as_halves),
+    "byte_gemv": matmul("narrow gemv", 2, 256, 96, store=as_codes(np.uint8)),
+    "nibble_gemv": matmul("narrow gemv", 2, 256, 96, store=as_codes(ml_dtypes.uint4)),
+    "nibble_gemm": matmul("narrow gemm", 20, 256, 96, store=as_codes(ml_dtypes.uint4)),
     "direct_conv": conv("direct conv", (1, 17, 17, 3), (3, 3), 24, stride=2),
     "paired_conv": conv("direct conv, paired", (1, 15, 15, 32), (3, 3), 160, stride=2),
     "depthwise_conv": conv("depthwise conv", (1, 13, 13, 40), (3, 3), 40, groups=40),

@@ -64,7 +64,7 @@ def test_a_norm_is_right_although_its_squares_overflow(name):
     x, weights = draw(layer, nearly_overflowing)
     for isa in ISAS:
         y = opener(layer, 2, isa)(layer.model(weights)).run({"x": x})["y"]
-        np.testing.assert_allclose(y, layer.formula(x.astype(float), **weights), atol=1e-6)
+        np.testing.assert_allclose(y, layer.compute(x, weights, float), atol=1e-6)
 
 
 @pytest.mark.parametrize("training", [0, 1])
