@@ -83,6 +83,10 @@ SANITIZE_PYTHON = ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	PYTEST_ADDOPTS=--capture=sys \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
 
+# Counters make the library print and export more, which test_library.py forbids. Tests of a full
+# disk keep them from being written.
+COVERAGE_PYTHON = PYTEST_ADDOPTS=--ignore=tests/python/test_library.py GCOV_ERROR_FILE=/dev/null
+
 .PHONY: all bench configure packages demo generate test test-arm sanitize properties trained lint format install clean
 .PHONY: soak test-failures test-races
 .PHONY: clients coverage fuzz nvcc cuda-standin gpu-check gpu-check-programs
@@ -146,12 +150,11 @@ test-failures: $(VENV)/test.installed
 soak: configure $(VENV)/test.installed
 	$(call run_stress,$(BUILD),soak $(RUNS))
 
-# Counters make the library print and export more, which test_library.py forbids. Threads that race
-# for a counter can make it wrong, but never zero.
+# Threads that race for a counter can make it wrong, but never zero.
 coverage: $(VENV)/coverage.installed
 	$(call configure,$(COVERAGE_BUILD),-DTALLOW_COVERAGE=ON)
 	find $(COVERAGE_BUILD) -name '*.gcda' -delete
-	$(call run_tests,$(COVERAGE_BUILD),PYTEST_ADDOPTS=--ignore=tests/python/test_library.py)
+	$(call run_tests,$(COVERAGE_BUILD),$(COVERAGE_PYTHON))
 	$(VENV_PYTHON) -m gcovr -j $(JOBS) --filter src/ --merge-lines --gcov-ignore-parse-errors all \
 		--txt $(COVERAGE_BUILD)/report.txt --txt-summary --fail-under-line 90 $(COVERAGE_BUILD)/src
 

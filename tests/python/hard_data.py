@@ -151,9 +151,11 @@ ALLOWANCES = {
     "16-bit": (1 << 13, 1 << 16, 1 << 16),  # about TF32's error
     "winograd": (32, 512, 64),
     "paired": (16, 32, 64),
+    "upload": (8, 32, 128),  # CUDA, whose tensor cores make three products of TF32 parts
     "": (4, 16, 128),
 }
 FEWEST_TELLING_ROWS = 16
+SMALLEST_TF32 = 2.0**-136
 
 
 class Judge:
@@ -167,14 +169,14 @@ class Judge:
         # Where float32 itself overflows, any result will do.
         self.judged = ~self.special & np.isfinite(self.plain)
 
-    def error(self, y, judged, axis):
+    def error(self, y, judged, finest, axis):
         """The worst error along an axis, as a multiple of float32's there."""
 
         def size(values):
             return np.linalg.norm(np.where(judged, values, 0), axis=axis)
 
         with np.errstate(invalid="ignore"):
-            rounding = FLOAT32.eps / 2 * size(self.exact) + size(float(FLOAT32.smallest_subnormal))
+            rounding = FLOAT32.eps / 2 * size(self.exact) + size(finest)
             usual = np.maximum(size(self.plain - self.exact), rounding)
             return np.max(size(y - self.exact) / np.maximum(usual, np.finfo(float).tiny))
 
@@ -189,9 +191,12 @@ class Judge:
             # Codes are summed before they are scaled, which may overflow, though never silently.
             judged = judged & np.isfinite(y)
         allowances = next(limits for name, limits in ALLOWANCES.items() if name in names)
+        finest = SMALLEST_TF32 if "upload" in names else float(FLOAT32.smallest_subnormal)
         for axis, allowance in zip((None, 1, 0), allowances, strict=True):
             if axis != 0 or len(y) >= FEWEST_TELLING_ROWS:
-                assert self.error(y, judged, axis) <= allowance, f"{what}, {names}, axis {axis}"
+                assert self.error(y, judged, finest, axis) <= allowance, (
+                    f"{what}, {names}, axis {axis}"
+                )
 
 
 def kernels_of(session, x):
