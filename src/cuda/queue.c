@@ -1,6 +1,7 @@
 // A stream for one run at a time, with pinned memory through which its copies go.
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "cuda/launch.h"
@@ -19,8 +20,9 @@ typedef struct CudaQueue {
     Gpu *gpu;
     CudaStream stream;
     CudaEvent event;
-    bool busy;    // something has been put on the stream since the last wait
-    char *pinned; // the staging memory, then the Fault
+    bool busy;     // something has been put on the stream since the last wait
+    char *pinned;  // the staging memory, then the Fault
+    Charge charge; // for that
     size_t staged;
     Fault *fault;
     Fault *device_fault;
@@ -47,10 +49,14 @@ static void close_queue(Queue *base) {
         }
         gpu_leave();
     }
+    charge_refund(&queue->charge);
     memory_free(queue);
 }
 
 static bool create_parts(CudaQueue *queue, Error *error) {
+    if (!charge_take(&queue->charge, STAGING_SIZE)) {
+        return memory_fail(STAGING_SIZE, error);
+    }
     if (!gpu_enter(queue->gpu, error)) {
         return false;
     }
