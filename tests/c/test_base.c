@@ -1,16 +1,15 @@
-// Arenas, tables, the thread pool and the blob store.
+// Arenas, errors, tables and the thread pool.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/spares.h"
+#include "base/table.h"
 #include "base/text.h"
-#include "cpu/product.h"
-#include "ir/layout.h"
 #include "support/child.h"
-#include "support/compare.h"
 #include "support/testing.h"
 
 static bool ask_for_too_much(void *context, Error *error) {
@@ -160,53 +159,6 @@ static void an_error_is_not_cut_inside_a_character(void **state) {
     assert_int_equal((strcspn(error.message, ".") - 1) % strlen("顔"), 0);
 }
 
-static void equal_bytes_are_one_blob(void **state) {
-    (void)state;
-    BlobStore store = {0};
-    Blob *blob = blob_intern(&store, "tallow", 6);
-    assert_ptr_equal(blob_intern(&store, "tallow", 6), blob);
-    assert_ptr_not_equal(blob_intern(&store, "fallow", 6), blob);
-    blob_store_settle(&store);
-    assert_memory_equal(blob_data(blob_intern(&store, "tallow", 6)), "tallow", 6);
-    blob_store_release(&store);
-}
-
-static Weights describe_conv(const Kernels *kernels, const Node *node, const Array *array) {
-    (void)kernels;
-    (void)node;
-    (void)array;
-    return (Weights){.groups = 2, .group_stride = 19L * 35, .layout = {19, 5, 7, 35, 1, 5}};
-}
-
-static void packed_weights_outlive_their_source(void **state) {
-    (void)state;
-    enum { COUNT = 2 * 19 * 35 };
-    float weights[COUNT];
-    float borrowed[COUNT];
-    fill_with_noise(TALLOW_FLOAT32, weights, COUNT, 1);
-    memcpy(borrowed, weights, sizeof weights);
-    CpuDevice cpu;
-    Error error;
-    assert_true(cpu_open(&cpu, "auto", 1, &error));
-    Arena arena = {0};
-    BlobStore store = {0};
-    SymTable *syms = sym_table_create(&arena);
-    Operand operands[2] = {
-        [1] = {.blob = blob_borrow(&store, borrowed, sizeof borrowed, false),
-               .layout = layout_dense(syms, &(Shape){1, {sym_constant(syms, COUNT)}})}};
-    Step first = {.inputs = operands};
-    Step second = first;
-    weights_prepare(&cpu, &first, describe_conv);
-    blob_store_settle(&store);
-    memset(borrowed, 0, sizeof borrowed);
-    weights_prepare(&cpu, &second, describe_conv);
-    assert_non_null(first.data);
-    assert_ptr_equal(second.data, first.data);
-    assert_memory_equal(blob_data(operands[1].blob), weights, sizeof weights);
-    blob_store_release(&store);
-    arena_release(&arena);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(running_out_of_memory_unwinds),
@@ -217,8 +169,6 @@ int main(void) {
         cmocka_unit_test(tables_keep_every_key),
         cmocka_unit_test(concurrent_jobs_run_each_task_once),
         cmocka_unit_test(a_forked_child_has_a_pool),
-        cmocka_unit_test(equal_bytes_are_one_blob),
-        cmocka_unit_test(packed_weights_outlive_their_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,16 +1,12 @@
-// Matmul, conv and attention kernels against the reference, on odd sizes.
+// Matmul and conv kernels against the reference, on odd sizes.
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "cpu/winograd.h"
 #include "support/products.h"
-#include "support/quantized.h"
 #include "support/testing.h"
 
 static const double TOLERANCE = 3e-6;
 static const double WINOGRAD_TOLERANCE = 3e-5;
-static const double FAST_TOLERANCE = 2e-3;
 
 static Expected gemm_for(const MatmulCase *c) {
     enum { GEMV_ROWS = 4, SHALLOWEST_TILED = 8 };
@@ -191,184 +187,6 @@ static void aligned_and_deep_convolutions(void **state) {
     }
 }
 
-static float *noisy_floats(int64_t count, uint64_t seed) {
-    float *data = aligned_alloc(CACHE_LINE, (size_t)round_up(count * 4, CACHE_LINE));
-    assert_non_null(data);
-    fill_with_noise(TALLOW_FLOAT32, data, count, seed);
-    return data;
-}
-
-// The cost model picks one plan for each size, so this tries all of them beside the direct kernel.
-static void check_winograd_plans(const CpuDevice *cpu, int64_t height, int64_t width, int64_t in,
-                                 int64_t out, int step) {
-    enum { BATCH = 2, TAPS = 9 };
-    const Geometry window = {.batch = BATCH,
-                             .input = {1, height, width},
-                             .output = {1, ceil_div(height, step), ceil_div(width, step)},
-                             .kernel = {1, 3, 3},
-                             .stride = {1, step, step},
-                             .dilation = {1, 1, 1},
-                             .padding = {0, 1, 1},
-                             .input_strides = {0, width * in, in},
-                             .batch_stride = height * width * in};
-    const Weights weights = {.groups = 1, .layout = {out, TAPS, in, TAPS * in, in, 1}};
-    int64_t pixels = BATCH * window.output[AXIS_Y] * window.output[AXIS_X];
-    float *image = noisy_floats(BATCH * window.batch_stride, 1);
-    float *raw = noisy_floats(out * TAPS * in, 2);
-    float *packed = noisy_floats((int64_t)weights_packed_bytes(cpu->kernels, &weights) / 4, 3);
-    float *want = noisy_floats(pixels * out, 4);
-    float *got = noisy_floats(pixels * out, 5);
-    weights_pack(cpu, &weights, raw, packed);
-    Product product = {.input = image,
-                       .window = &window,
-                       .taps = TAPS,
-                       .depth = in,
-                       .weights = packed,
-                       .strip_stride = weights_strip_size(cpu->kernels, &weights.layout),
-                       .sink = {.out = want, .out_stride = out, .columns = out, .bias = raw}};
-    Partition partition = partition_product(cpu, pixels, &weights);
-    size_t stride = cpu->kernels->gemm_scratch_size(TAPS);
-    float *scratch = noisy_floats(partition.threads * (int64_t)stride / 4, 6);
-    product_run(cpu, &product, &partition, (Seats){(char *)scratch, stride});
-    free(scratch);
-
-    product.sink.out = got;
-    const int sizes[] = {2, 4, 5, 6};
-    for (int i = 0; i < 2 * COUNT_OF(sizes); i++) {
-        if (step > 1 && (sizes[i / 2] != 4 || i % 2 == 0)) {
-            continue;
-        }
-        WinogradPlan plan =
-            winograd_plan_as(cpu, &window, &weights, (TileForm){sizes[i / 2], step}, i % 2);
-        scratch = noisy_floats(plan.threads * (int64_t)plan.seat_scratch / 4, 7);
-        memset(got, 0, (size_t)(pixels * out) * sizeof(float));
-        assert_true(
-            winograd_run(cpu, &product, &plan, (Seats){(char *)scratch, plan.seat_scratch}));
-        for (int64_t j = 0; j < pixels * out; j++) {
-            assert_true(fabsf(got[j] - want[j]) <=
-                        2 * WINOGRAD_TOLERANCE * sqrt(TAPS * (double)in));
-        }
-        free(scratch);
-    }
-    free(image);
-    free(raw);
-    free(packed);
-    free(want);
-    free(got);
-}
-
-static void every_winograd_plan(void **state) {
-    (void)state;
-    const char *const isas[] = {"avx512", "avx2", "neon", "portable"};
-    for (int i = 0; i < COUNT_OF(isas) && !is_testing_cuda(); i++) {
-        CpuDevice cpu;
-        Error error;
-        for (int step = 1; step <= 2 && cpu_open(&cpu, isas[i], 3, &error); step++) {
-            check_winograd_plans(&cpu, 1, 1, 9, 1, step);
-            check_winograd_plans(&cpu, 7, 13, 71, 107, step);
-            check_winograd_plans(&cpu, 31, 43, 19, 21, step);
-            check_winograd_plans(&cpu, 98, 72, 8, 50, step); // several blocks for each thread
-            check_winograd_plans(&cpu, 11, 23, 10, 82, step);
-        }
-    }
-}
-
-static void attention(void **state) {
-    (void)state;
-    const AttentionCase cases[] = {
-        {1, 1, 1, 1, 0, false},        {1, 77, 35, 83, 1, true},   {3, 19, 64, 64, 3, false},
-        {53, 41, 19, 23, 0, false},    {53, 41, 19, 23, 53, true}, {7, 1601, 8, 5, 1, false},
-        {131, 203, 17, 35, 131, true}, {1, 513, 64, 64, 1, true},  {3, 700, 21, 70, 3, true},
-        {1, 256, 128, 16, 0, false},
-    };
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        compare_kernels(build_attention, &cases[i], ON_BOTH("attention"), TOLERANCE);
-    }
-}
-
-typedef struct AlignedCase {
-    int64_t queries, keys, depth, width;
-    bool has_mask;
-    int planted_in; // the number of the operand that has an infinity, or -1
-} AlignedCase;
-
-static void build_aligned_attention(Trial *trial, Ir *ir, const void *settings) {
-    const AlignedCase *c = settings;
-    const Value operands[] = {
-        trial_input(trial, TALLOW_FLOAT32, SIZES(2, 3, c->queries, c->depth)),
-        trial_input(trial, TALLOW_FLOAT32, SIZES(2, 1, c->keys, c->depth)),
-        trial_input(trial, TALLOW_FLOAT32, SIZES(2, 1, c->keys, c->width)),
-    };
-    if (c->planted_in >= 0) {
-        ((float *)trial_data(trial, operands[c->planted_in]))[1] = INFINITY;
-    }
-    Value mask = NULL;
-    if (c->has_mask) {
-        mask = trial_input(trial, TALLOW_FLOAT32, SIZES(1, 3, c->queries, c->keys));
-        for (int64_t i = 0; i < c->keys + c->keys / 2; i++) {
-            ((float *)trial_data(trial, mask))[i] = -INFINITY;
-        }
-    }
-    bool zeroes_nan = c->keys % 2;
-    trial_output(trial,
-                 ir_attention(ir, operands[0], operands[1], operands[2], mask, 0.3, zeroes_nan));
-}
-
-typedef struct HalvesCase {
-    AlignedCase sizes;
-    DType dtype;
-    int64_t spare; // columns after each row of the keys and the values
-} HalvesCase;
-
-static void build_attention_to_halves(Trial *trial, Ir *ir, const void *settings) {
-    const HalvesCase *halves = settings;
-    const AlignedCase *c = &halves->sizes;
-    Value inputs[4] = {trial_input(trial, TALLOW_FLOAT32, SIZES(2, 3, c->queries, c->depth))};
-    for (int i = 1; i <= 2; i++) {
-        int64_t length = i == 1 ? c->depth : c->width;
-        Value rows =
-            trial_input(trial, halves->dtype, SIZES(2, 1, c->keys, length + halves->spare));
-        if (c->planted_in == i) {
-            dtype_set_double(halves->dtype, trial_data(trial, rows), 1, INFINITY);
-        }
-        inputs[i] = ir_narrow(ir, rows, -1, ir_int(ir, 0), ir_int(ir, length));
-    }
-    inputs[3] = c->has_mask ? trial_input(trial, TALLOW_FLOAT32, SIZES(1, 3, 1, c->keys)) : NULL;
-    Value wide = ir_attention(ir, inputs[0], ir_widen(ir, inputs[1]), ir_widen(ir, inputs[2]),
-                              inputs[3], 0.3, false);
-    trial_output(trial, rebuild_product(ir, wide, inputs, &wide->node->attributes, wide->dtype));
-}
-
-static void attention_to_halves(void **state) {
-    (void)state;
-    const HalvesCase cases[] = {
-        {{1, 301, 64, 32, true, -1}, TALLOW_FLOAT16, 0},
-        {{1, 45, 19, 37, false, -1}, TALLOW_BFLOAT16, 3},
-        {{3, 41, 8, 8, false, 2}, TALLOW_FLOAT16, 4},
-        {{21, 35, 20, 24, true, -1}, TALLOW_BFLOAT16, 4},
-        {{21, 35, 7, 5, true, 1}, TALLOW_FLOAT16, 0},
-    };
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        compare_kernels(build_attention_to_halves, &cases[i], ON_BOTH("attention"), TOLERANCE);
-    }
-}
-
-// A GPU takes whole quads to its tensor cores, and splits the keys.
-static void aligned_attention(void **state) {
-    (void)state;
-    const AlignedCase cases[] = {
-        {1, 1, 4, 4, false, -1},   {1, 1101, 64, 64, true, -1}, {37, 70, 40, 72, true, -1},
-        {17, 33, 8, 20, true, -1}, {3, 40, 8, 8, false, 0},     {3, 40, 8, 8, false, 1},
-        {3, 41, 8, 8, false, 2},
-    };
-    const Expected expected = {"attention", NULL};
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        compare_kernels(build_aligned_attention, &cases[i], expected, TOLERANCE);
-    }
-    compare_kernels_at(PRECISION_FAST, build_aligned_attention, &cases[2], expected,
-                       FAST_TOLERANCE);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_tile_shape),
@@ -379,11 +197,7 @@ int main(void) {
         cmocka_unit_test(every_activation),
         cmocka_unit_test(batches_broadcast),
         cmocka_unit_test(convolutions),
-        cmocka_unit_test(every_winograd_plan),
-        cmocka_unit_test(attention),
         cmocka_unit_test(aligned_and_deep_convolutions),
-        cmocka_unit_test(aligned_attention),
-        cmocka_unit_test(attention_to_halves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

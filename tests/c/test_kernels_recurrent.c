@@ -56,10 +56,9 @@ static void add_options(Trial *trial, const Settings *settings, Value *inputs) {
 }
 
 static void build(Trial *trial, Ir *ir, const void *context) {
-    static const int64_t gates[] = {[CELL_RNN] = 1, [CELL_GRU] = 3, [CELL_LSTM] = 4};
     const Settings *settings = context;
     Dimensions d = settings->dimensions;
-    int64_t columns = gates[settings->cell] * d.hidden;
+    int64_t columns = cell_gate_count(settings->cell) * d.hidden;
     Value inputs[RECURRENT_END] = {0};
     inputs[RECURRENT_X] =
         trial_strided_input(trial, SIZES(d.steps, d.batch, d.directions, columns));

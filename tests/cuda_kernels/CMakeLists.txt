@@ -19,7 +19,7 @@ foreach(source ${sources})
     set_tests_properties(${name} PROPERTIES FIXTURES_SETUP launches)
     add_cuda_test(${name}_sm75 ${program} STANDIN_CAPABILITY=75)
     # Only these have code of their own between the plain path and Hopper's.
-    if(name MATCHES "tiles|products")
+    if(name MATCHES "tiles|products|attention")
         add_cuda_test(${name}_sm86 ${program} STANDIN_CAPABILITY=86)
     endif()
 endforeach()

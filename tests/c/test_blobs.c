@@ -1,7 +1,15 @@
-// Joined blobs: their bytes, and that the whole and its parts are never both held.
+// The blob store. Equal bytes are held once, and so are a joined blob and its parts.
 #include <string.h>
 
 #include "support/fixture.h"
+
+static void equal_bytes_are_one_blob(Ir *ir) {
+    Blob *blob = blob_intern(ir->blobs, "tallow", 6);
+    assert_ptr_equal(blob_intern(ir->blobs, "tallow", 6), blob);
+    assert_ptr_not_equal(blob_intern(ir->blobs, "fallow", 6), blob);
+    blob_store_settle(ir->blobs);
+    assert_memory_equal(blob_data(blob_intern(ir->blobs, "tallow", 6)), "tallow", 6);
+}
 
 static Blob *join_letters(BlobStore *store, Blob **parts) {
     parts[0] = blob_borrow(store, "abcd", 4, false);
@@ -63,6 +71,7 @@ static void a_blob_is_part_of_one_whole_only(Ir *ir) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ir_unit_test(equal_bytes_are_one_blob),
         ir_unit_test(a_form_of_the_whole_restores_the_parts),
         ir_unit_test(a_whole_without_a_form_is_put_together_again),
         ir_unit_test(a_kept_whole_outlasts_the_next_one),

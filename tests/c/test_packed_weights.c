@@ -1,5 +1,8 @@
-// Narrow weights are held once: in a packed form that can give their bytes back.
-#include "cpu/cpu.h"
+// Weights are held once: in a packed form that can give their bytes back.
+#include <string.h>
+
+#include "cpu/product.h"
+#include "ir/layout.h"
 #include "ir/quantized.h"
 #include "plan/plan.h"
 #include "support/optimizer.h"
@@ -10,6 +13,38 @@
     COUNT_OF(((const int64_t[]){__VA_ARGS__})), (const int64_t[]) { \
         __VA_ARGS__                                                 \
     }
+
+static Weights describe_conv(const Kernels *kernels, const Node *node, const Array *array) {
+    (void)kernels;
+    (void)node;
+    (void)array;
+    return (Weights){.groups = 2, .group_stride = 19L * 35, .layout = {19, 5, 7, 35, 1, 5}};
+}
+
+static void packed_weights_outlive_their_source(Ir *ir) {
+    enum { COUNT = 2 * 19 * 35 };
+    float weights[COUNT];
+    float borrowed[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        weights[i] = (float)i;
+    }
+    memcpy(borrowed, weights, sizeof weights);
+    CpuDevice cpu;
+    Error error;
+    assert_true(cpu_open(&cpu, "auto", 1, &error));
+    Operand operands[2] = {
+        [1] = {.blob = blob_borrow(ir->blobs, borrowed, sizeof borrowed, false),
+               .layout = layout_dense(ir->syms, &(Shape){1, {sym_constant(ir->syms, COUNT)}})}};
+    Step first = {.inputs = operands};
+    Step second = first;
+    weights_prepare(&cpu, &first, describe_conv);
+    blob_store_settle(ir->blobs);
+    memset(borrowed, 0, sizeof borrowed);
+    weights_prepare(&cpu, &second, describe_conv);
+    assert_non_null(first.data);
+    assert_ptr_equal(second.data, first.data);
+    assert_memory_equal(blob_data(operands[1].blob), weights, sizeof weights);
+}
 
 static void assert_restored(Ir *ir, Value y, const Value *constants, int count) {
     const void *copies[NARROW_END];
@@ -66,6 +101,7 @@ static void codes_scales_and_zeros(Ir *ir) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ir_unit_test(packed_weights_outlive_their_source),
         ir_unit_test(convolution_weights),
         ir_unit_test(codes_scales_and_zeros),
     };
