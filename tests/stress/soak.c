@@ -120,10 +120,12 @@ static bool run_rounds(int64_t runs) {
 int main(int argc, char **argv) {
     soak.case_count = argc - 2;
     require(soak.case_count > 0 && soak.case_count <= MOST_CASES, "soak RUNS CASE_FOLDER...");
+    system_refuse(RESOURCE_THREAD, INT64_MAX, false);
     for (int i = 0; i < soak.case_count; i++) {
         case_load(&soak.cases[i], argv[2 + i], "cpu");
         soak.sessions[i] = case_open(&soak.cases[i]);
     }
+    require(system_stop_refusing() > 0, "some case is large enough for the pool");
     warm_up();
     bool is_steady = run_rounds(strtoll(argv[1], NULL, DECIMAL));
     for (int i = 0; i < soak.case_count; i++) {
