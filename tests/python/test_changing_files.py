@@ -134,19 +134,7 @@ def test_removing_or_renaming_while_opening_does_no_harm(change, save):
     assert_array_equal(found, expected)
 
 
-def test_the_programs_handler_gets_other_signals_and_is_put_back(save):
-    path, _ = save(HOOKED)
-    caught = []
-    before = signal.signal(signal.SIGBUS, lambda *_: caught.append(True))
-    try:
-        tallow.Session(path, operators=calling(lambda: signal.raise_signal(signal.SIGBUS)))
-        signal.raise_signal(signal.SIGBUS)
-    finally:
-        signal.signal(signal.SIGBUS, before)
-    assert len(caught) == 2
-
-
-PROGRAMS_OWN_FAULT = """
+PROGRAMS_OWN_SIGNALS = """
 import mmap, re, resource, signal, sys, tempfile, tallow
 
 def is_handled():
@@ -161,15 +149,27 @@ def fault(_node, _x):
         file.truncate(0)
         mapped[0]
 
+def send(_node, x):
+    signal.raise_signal(signal.SIGBUS)
+    return x
+
+def open_with(rule):
+    tallow.Session(sys.argv[1], operators=[tallow.Operator("my", "Hook", rule, print)])
+
+signal.signal(signal.SIGBUS, lambda *_: print("caught", flush=True))
+open_with(send)
+signal.raise_signal(signal.SIGBUS)
+
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 signal.signal(signal.SIGBUS, signal.SIG_DFL)
 tallow.infer_shapes(sys.argv[1])
 print(is_handled(), flush=True)
-tallow.Session(sys.argv[1], operators=[tallow.Operator("my", "Hook", fault, print)])
+open_with(fault)
 """
 
 
-def test_a_fault_of_the_programs_own_still_ends_it(save):
-    words = [sys.executable, "-c", PROGRAMS_OWN_FAULT, save(HOOKED)[0]]
+def test_the_programs_own_signals_go_where_they_would(save):
+    words = [sys.executable, "-c", PROGRAMS_OWN_SIGNALS, save(HOOKED)[0]]
     result = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=False)
-    assert (result.returncode, result.stdout.split()) == (-signal.SIGBUS, ["False", "True"])
+    assert result.stdout.split() == ["caught", "caught", "False", "True"]
+    assert result.returncode == -signal.SIGBUS
