@@ -156,6 +156,7 @@ coverage: $(VENV)/coverage.installed
 	find $(COVERAGE_BUILD) -name '*.gcda' -delete
 	$(call run_tests,$(COVERAGE_BUILD),$(COVERAGE_PYTHON))
 	$(VENV_PYTHON) -m gcovr -j $(JOBS) --filter src/ --merge-lines --gcov-ignore-parse-errors all \
+		--gcov-suspicious-hits-threshold 0 \
 		--txt $(COVERAGE_BUILD)/report.txt --txt-summary --fail-under-line 90 $(COVERAGE_BUILD)/src
 
 bench: all $(VENV)/bench.installed

@@ -56,10 +56,6 @@ static size_t ref_map_scratch(const Call *call) {
     return plan.scratch_size;
 }
 
-static bool ref_host(const RefJob *job) {
-    return job->call->node->attributes.host.function(job->call, job->error);
-}
-
 static const struct {
     bool (*run)(const RefJob *job);
     size_t (*scratch_size)(const Call *call); // NULL if it needs none
@@ -93,7 +89,6 @@ static const struct {
     [PRIMITIVE_INTEGER_CONV] = {.run = ref_integer_conv},
     [PRIMITIVE_NARROW_MATMUL] = {.run = ref_narrow_matmul},
     [PRIMITIVE_BYTE_POOL] = {.run = ref_pool},
-    [PRIMITIVE_HOST] = {.run = ref_host, .runs_when_empty = true},
 };
 
 static bool has_work(const Call *call) {

@@ -4,9 +4,9 @@
 
 #include "ir/call.h"
 
-// Computes any primitive but INPUT, CONST, READ, IF and LOOP. A VIEW's input must be dense. Outputs
-// do not overlap inputs. Allocates nothing; `scratch` has ref_scratch_size() bytes, aligned.
-// Fails with TALLOW_ERROR_INPUT on bad data, such as an index out of range.
+// Computes any primitive but INPUT, CONST, READ, IF, LOOP and HOST. A VIEW's input must be dense.
+// Outputs do not overlap inputs. Allocates nothing; `scratch` has ref_scratch_size() bytes,
+// aligned. Fails with TALLOW_ERROR_INPUT on bad data, such as an index out of range.
 bool ref_run(const Call *call, void *scratch, Error *error);
 
 // Depends on the call's shapes, not on its data or addresses.

@@ -151,6 +151,19 @@ def conv_and_batch_norm():
     return Layer("pointwise conv", (1, 8, 8, 16), on_image(nodes), formula, weights)
 
 
+def scaling_and_conv():
+    nodes = """scaled = Mul(x, scale) shifted = Add(scaled, shift) active = Relu(shifted)
+        image = Transpose<perm = [0, 3, 1, 2]>(active) """
+    nodes += conv_node("result", "image", "w", (3, 3))
+    nodes += "y = Transpose<perm = [0, 2, 3, 1]>(result)"
+
+    def formula(x, w, scale, shift):
+        return convolve(np.maximum(x * scale + shift, 0), w)
+
+    weights = {"w": (3, 3, 32, 32), "scale": (32,), "shift": (32,)}
+    return Layer("with the next step\nwinograd", (1, 16, 16, 32), nodes, formula, weights)
+
+
 def inverted_residual():
     nodes = conv_node("wide", "image", "w", (1, 1))
     nodes += conv_node("mixed", "wide", "depthwise", (3, 3), groups=96)
@@ -298,6 +311,7 @@ LAYERS = {
     "nibble_gemm": matmul("narrow gemm", 20, 256, 96, store=as_codes(ml_dtypes.uint4)),
     "direct_conv": conv("direct conv", (1, 17, 17, 3), (3, 3), 24, stride=2),
     "paired_conv": conv("direct conv, paired", (1, 15, 15, 32), (3, 3), 160, stride=2),
+    "half_conv": conv("direct conv", (1, 5, 5, 64), (3, 3), 128, stride=2, store=as_halves),
     "depthwise_conv": conv("depthwise conv", (1, 13, 13, 40), (3, 3), 40, groups=40),
     "small_groups": conv("grouped conv", (1, 13, 13, 32), (3, 3), 32, groups=16),
     "winograd_2": conv("winograd 2x2", (2, 2, 40, 128), (3, 3), 64),
@@ -307,6 +321,8 @@ LAYERS = {
     "winograd_small_map": conv("winograd", (1, 8, 8, 64), (3, 3), 64),
     "winograd_groups": conv("winograd", (1, 18, 18, 64), (3, 3), 64, groups=2),
     "winograd_line": conv("winograd line", (1, 1, 600, 64), (1, 7), 96),
+    "winograd_strided": conv("winograd strided", (1, 48, 48, 32), (3, 3), 64, stride=2),
+    "winograd_after_scaling": scaling_and_conv(),
     "winograd_and_pool": conv_and_pool(),
     "batch_norm": conv_and_batch_norm(),
     "inverted_residual": inverted_residual(),
