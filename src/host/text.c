@@ -5,13 +5,13 @@
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/lock.h"
 #include "host/strings.h"
 
 #define LOCALE_NAME "C.UTF-8"
@@ -23,10 +23,24 @@ enum {
     MOST_CASE_GROWTH = 4, // a character has one to four bytes
 };
 
-static locale_t fixed_locale; // kept for good
+static _Atomic(locale_t) fixed_locale; // kept for good
 
-static void open_locale(void) {
-    fixed_locale = newlocale(LC_ALL_MASK, LOCALE_NAME, (locale_t)0);
+// A failure is not remembered, since it may only be a lack of memory.
+static bool open_locale(Error *error) {
+    static Lock lock = LOCK_INITIALIZER;
+    forks_postpone();
+    lock_acquire(&lock);
+    if (!fixed_locale) {
+        fixed_locale = newlocale(LC_ALL_MASK, LOCALE_NAME, (locale_t)0);
+    }
+    bool lacks_memory = errno == ENOMEM;
+    lock_release(&lock);
+    forks_permit();
+    return fixed_locale ||
+           (lacks_memory
+                ? FAIL(error, TALLOW_ERROR_MEMORY, "out of memory")
+                : FAIL(error, TALLOW_ERROR_UNSUPPORTED,
+                       "this is not supported without the locale " LOCALE_NAME "; install it"));
 }
 
 // Converts one element. A resulting string goes into `room`, which starts empty.
@@ -34,11 +48,8 @@ typedef bool Conversion(const Call *call, int64_t index, String *room, Error *er
 
 // Nothing may unwind while the thread's locale is changed, so the room is set aside first.
 static bool convert_all(const Call *call, Conversion *convert, Error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_locale);
-    if (!fixed_locale) {
-        return FAIL(error, TALLOW_ERROR_UNSUPPORTED,
-                    "this is not supported without the locale " LOCALE_NAME "; install it");
+    if (!fixed_locale && !open_locale(error)) {
+        return false;
     }
     const Array *x = call->inputs;
     bool done = call_allocate(call, 0, x->sizes, error);
