@@ -39,6 +39,17 @@ static bool fold_input(Ir *ir, Product *product, EpilogueInput input, float othe
     return true;
 }
 
+// Adding a huge number and taking it away again is a way to round, which folding would undo.
+static bool has_rounding_shift(const Product *product, const float *shifts) {
+    const float least_rounding_shift = 0x1p15F;
+    for (int64_t i = 0, channels = product_channels(product); i < channels; i++) {
+        if (fabsf(shifts[i]) >= least_rounding_shift) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool fold_step(Rewriter *r, const Node *map, ScalarOp op, int side) {
     Ir *ir = r->ir;
     bool scales = op == SCALAR_MUL || op == SCALAR_DIV;
@@ -48,7 +59,10 @@ static bool fold_step(Rewriter *r, const Node *map, ScalarOp op, int side) {
         return false;
     }
     const float *constants = read_channels(ir, &product, product.other, 0);
-    if (!constants || (scales && !fold_input(ir, &product, EPILOGUE_SCALE, 1, op, constants))) {
+    if (!constants || (!scales && has_rounding_shift(&product, constants))) {
+        return false;
+    }
+    if (scales && !fold_input(ir, &product, EPILOGUE_SCALE, 1, op, constants)) {
         return false;
     }
     bool needs_bias = !scales || product.inputs[EPILOGUE_BIAS];

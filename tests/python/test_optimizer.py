@@ -57,3 +57,12 @@ def test_values_made_from_sizes_stay_right_from_run_to_run(rng):
         steps = np.arange(size)
         want = np.concatenate([steps, np.cumsum(-x) + np.cumsum(steps)]).cumsum()
         np.testing.assert_array_equal(session.run({"x": x})["y"], want)
+
+
+def test_a_huge_shift_there_and_back_still_rounds(rng):
+    graph = """(float[N, 8] x) => (y) <float shift = {12582912}> {
+        product = Gemm(x, w, bias) raised = Add(product, shift) y = Sub(raised, shift)
+    }"""
+    weights, feeds = draw(rng, {"w": (8, 4), "bias": (4,)}), draw(rng, {"x": (5, 8)})
+    y = tallow.run(model(graph, weights=weights), feeds)["y"]
+    np.testing.assert_array_equal(y, np.round(feeds["x"] @ weights["w"] + weights["bias"]))
