@@ -43,7 +43,7 @@ bool host_count_ngrams(const Call *call, Error *error) {
         return false;
     }
     int64_t width = tokens->sizes[1];
-    for (int64_t row = 0; row < sizes[0]; row++) {
+    for (int64_t row = 0; row < sizes[0] && pool->column_count > 0; row++) {
         float *counts = array_at(call->outputs, row * pool->column_count);
         memset(counts, 0, (size_t)pool->column_count * sizeof *counts);
         for (int64_t i = row * width; i < (row + 1) * width; i++) {

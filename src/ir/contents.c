@@ -270,7 +270,11 @@ void ir_track_contents(Ir *ir, Node *node) {
         return;
     }
     Tracking tracking = {.ir = ir, .node = node, .output = array, .count = array_count(&array)};
-    if (!track(&tracking)) {
+    // These are elements, which wrap as a kernel's do.
+    bool has_wrapped = sym_table_swap_wrapped(ir->syms, false);
+    bool is_known = track(&tracking);
+    sym_table_swap_wrapped(ir->syms, has_wrapped);
+    if (!is_known) {
         return;
     }
     if (dtype_is_float(output->dtype)) {

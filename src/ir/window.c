@@ -82,10 +82,14 @@ static void require_conv_weights(Ir *ir, Value x, Value w, const Window *window,
     if (!ir_require_rank(ir, w, x->shape.rank, "the weights")) {
         return;
     }
+    // Memory does not bound the weights of no channels, and each output still visits every tap.
+    int64_t taps = 1;
     for (int axis = 0; axis < window->rank; axis++) {
+        taps *= window->kernel[axis];
         ir_require_equal(ir, ir_int(ir, window->kernel[axis]), w->shape.sizes[1 + axis],
                          "the kernel's size differs from that of the weights");
     }
+    require_window_number(ir, taps, "kernel's element count");
     ir_require_equal(ir, ir_size(ir, x, -1), sym_mul_int(ir_size(ir, w, -1), groups),
                      "the channels of the input differ from those that the weights take");
     ir_require_multiple(ir, w->shape.sizes[0], ir_int(ir, groups),

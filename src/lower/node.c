@@ -99,7 +99,11 @@ static void report_operators_within(Driver *driver, const OnnxNode *node) {
 
 static void run_lowering(Lowering *l, const Operator *row) {
     l->variant = row->variant;
+    bool outer_has_wrapped = sym_table_swap_wrapped(l->ir->syms, false);
     row->lower(l);
+    if (sym_table_swap_wrapped(l->ir->syms, outer_has_wrapped)) {
+        ir_fail(l->ir, "a size does not fit in 64 bits");
+    }
     for (int i = 0; i < l->output_count; i++) {
         if (wants_output(l, i) && !l->outputs[i]) {
             ir_unsupported(l->ir, "output %d, \"%s\", is not supported", i,

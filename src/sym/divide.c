@@ -171,8 +171,12 @@ Sym sym_div_int(Sym a, int64_t b) {
     return sym_div(a, sym_constant(a->table, b));
 }
 
+// The remainder is right even if the product wraps.
 Sym sym_mod(Sym a, Sym b) {
-    return sym_sub(a, sym_mul(b, sym_div(a, b)));
+    bool has_wrapped = a->table->has_wrapped;
+    Sym remainder = sym_sub(a, sym_mul(b, sym_div(a, b)));
+    a->table->has_wrapped = has_wrapped;
+    return remainder;
 }
 
 Sym sym_ceil_div(Sym a, Sym b) {

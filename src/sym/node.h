@@ -72,6 +72,7 @@ struct SymTable {
     Table names;
     Sym zero;
     Sym one;
+    bool has_wrapped; // see sym_table_swap_wrapped()
 };
 
 static inline Sym sym_operand(Sym a, int index) {

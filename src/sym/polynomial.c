@@ -174,6 +174,9 @@ static Sym combine(Sym a, int64_t factor, Sym b) {
     if (sum.count > MAX_TERMS) {
         start_with_two(&sum, group(a), factor, group(b));
     }
+    // Bounds such as INT64_MAX are constants that proofs and choices subtract.
+    a->table->has_wrapped |= sum.is_inexact && a->kind != SYM_CONSTANT && b->kind != SYM_CONSTANT &&
+                             !a->is_wild && !b->is_wild;
     return polynomial_finish(&sum);
 }
 
@@ -190,7 +193,9 @@ Sym sym_mul(Sym a, Sym b) {
         return sym_is(a, 1) ? b : a;
     }
     if (a->kind == SYM_CONSTANT && b->kind == SYM_CONSTANT) {
-        return sym_constant(a->table, (int64_t)((uint64_t)a->value * (uint64_t)b->value));
+        int64_t value = 0;
+        a->table->has_wrapped |= __builtin_mul_overflow(a->value, b->value, &value);
+        return sym_constant(a->table, value);
     }
     if (term_count(a) * term_count(b) > MAX_TERMS || degree(a) + degree(b) > MAX_DEGREE) {
         a = group(a);
@@ -201,6 +206,7 @@ Sym sym_mul(Sym a, Sym b) {
     for (int i = 0; i < term_count(a); i++) {
         add_multiple(&product, term_at(a, i), b);
     }
+    a->table->has_wrapped |= product.is_inexact && !a->is_wild && !b->is_wild;
     return polynomial_finish(&product);
 }
 

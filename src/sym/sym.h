@@ -24,6 +24,10 @@ SymTable *sym_table_create(Arena *arena);
 int sym_table_count(const SymTable *table);
 int sym_id(Sym a);
 
+// Whether a product, or a symbol's coefficient in a sum, has wrapped since this was last cleared.
+// Elements may wrap, but a size that has is wrong. Returns the mark, and replaces it by `mark`.
+bool sym_table_swap_wrapped(SymTable *table, bool mark);
+
 Sym sym_constant(SymTable *table, int64_t value);
 
 // What a symbol stands for.

@@ -25,6 +25,12 @@ int sym_table_count(const SymTable *table) {
     return table->count;
 }
 
+bool sym_table_swap_wrapped(SymTable *table, bool mark) {
+    bool before = table->has_wrapped;
+    table->has_wrapped = mark;
+    return before;
+}
+
 int sym_id(Sym a) {
     return a->id;
 }
