@@ -28,6 +28,7 @@ version's meaning. A model that needs anything else gets an error that names the
 - A value that a loop carries must keep its rank.
 - A sequence's tensors must have one rank to be joined, or to be taken from a computed position.
   Containers nest no deeper than an optional sequence of maps.
+- A string in an attribute may not hold a zero byte. One in a tensor may.
 - StringNormalizer ignores `locale`, and changes case one character at a time by Unicode's rules.
 - RegexFullMatch uses PCRE2. A match that backtracks beyond its limits is an error.
 - Every element type runs but complex64 and complex128.

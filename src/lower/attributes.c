@@ -57,8 +57,17 @@ void refuse_attribute(Lowering *l, const char *name) {
     }
 }
 
+void refuse_cut_text(Ir *ir, const OnnxAttribute *attribute) {
+    if (attribute->is_cut) {
+        ir_unsupported(ir, "a zero byte in the text of attribute \"%s\" is not supported",
+                       attribute->name);
+    }
+}
+
 int choice_attribute(Lowering *l, const char *name, const char *const *choices) {
     const char *value = string_attribute(l, name);
+    const AttributeSchema *schema = schema_attribute(l->schema, name);
+    value = value[0] == '\0' && schema && schema->string ? schema->string : value;
     if (value[0] == '\0') {
         return 0;
     }

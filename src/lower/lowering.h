@@ -78,6 +78,9 @@ void refuse_attribute(Lowering *l, const char *name);
 
 // ---- Attributes ----
 
+// Says "not supported" if a string of the attribute holds a zero byte.
+void refuse_cut_text(Ir *ir, const OnnxAttribute *attribute);
+
 // NULL unless the node gives it.
 const OnnxAttribute *find_attribute(const Lowering *l, const char *name);
 
@@ -89,8 +92,8 @@ const char *string_attribute(const Lowering *l, const char *name);
 // An int_attribute() from `least` to `most`. Any other value is a fault, and gives `least`.
 int bounded_attribute(Lowering *l, const char *name, int least, int most);
 
-// The place of a string attribute's value in `choices`, which ends with NULL. The first choice
-// stands in if the opset lacks the attribute. Any other value is a fault, and gives 0.
+// The place of a string attribute's value in `choices`, which ends with NULL. An empty value means
+// the default, or the first choice if the opset has none. Any other value is a fault, and gives 0.
 int choice_attribute(Lowering *l, const char *name, const char *const *choices);
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 

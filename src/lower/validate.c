@@ -35,6 +35,8 @@ static void validate_attribute(Lowering *l, const OnnxAttribute *attribute) {
                 kind_name(attribute->kind), kind_name(schema->kind));
     } else if (schema && find_attribute(l, attribute->name) != attribute) {
         ir_fail(l->ir, "attribute \"%s\" is given twice", attribute->name);
+    } else if (schema) {
+        refuse_cut_text(l->ir, attribute);
     }
 }
 

@@ -37,6 +37,12 @@ static OnnxValueInfo read_value_info(Reader *reader, Span message) {
 
 // ---- Nodes ----
 
+static const char *read_attribute_string(Reader *reader, Field field, OnnxAttribute *attribute) {
+    const char *string = wire_string(&reader->wire, field, reader->arena);
+    attribute->is_cut |= strlen(string) != field.payload.size;
+    return string;
+}
+
 // Returns the kind of value that the field held, if any.
 static OnnxAttributeKind read_attribute_value(Reader *reader, Field field, OnnxAttribute *into) {
     Wire *wire = &reader->wire;
@@ -49,7 +55,7 @@ static OnnxAttributeKind read_attribute_value(Reader *reader, Field field, OnnxA
         into->integer = wire_integer(wire, field);
         return ONNX_ATTRIBUTE_INT;
     case ATTRIBUTE_STRING:
-        into->string = wire_string(wire, field, reader->arena);
+        into->string = read_attribute_string(reader, field, into);
         return ONNX_ATTRIBUTE_STRING;
     case ATTRIBUTE_TENSOR:
     case ATTRIBUTE_SPARSE_TENSOR: {
@@ -83,7 +89,7 @@ static OnnxAttributeKind read_attribute_value(Reader *reader, Field field, OnnxA
         }
         return ONNX_ATTRIBUTE_INTS;
     case ATTRIBUTE_STRINGS:
-        LIST_PUSH(reader->arena, &into->strings, wire_string(wire, field, reader->arena));
+        LIST_PUSH(reader->arena, &into->strings, read_attribute_string(reader, field, into));
         return ONNX_ATTRIBUTE_STRINGS;
     default:
         return ONNX_ATTRIBUTE_NONE;

@@ -45,6 +45,7 @@ typedef struct OnnxAttribute {
     const char *name;
     const char *reference; // in a function, the function's attribute that gives the value; or NULL
     OnnxAttributeKind kind;
+    bool is_cut; // a string holds a zero byte, and so seems to end there
     float number;
     int64_t integer;
     const char *string;

@@ -117,6 +117,7 @@ static tallow_array copy_attribute(Ir *ir, const OnnxAttribute *attribute) {
     bool is_array = attribute->kind != ONNX_ATTRIBUTE_NONE &&
                     attribute->kind != ONNX_ATTRIBUTE_GRAPH &&
                     attribute->kind != ONNX_ATTRIBUTE_OTHER;
+    refuse_cut_text(ir, attribute);
     if (!is_array || !ir_constant_array(attribute_constant(ir, attribute), array)) {
         ir_unsupported(ir, "attribute \"%s\" is of a kind that is not supported", attribute->name);
         return (tallow_array){0};
