@@ -1,5 +1,6 @@
 #include "objects.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,6 +85,21 @@ static bool write_axes(Json *json, const char *key, tallow_tensor *tensor, int a
     return written;
 }
 
+// An empty tensor takes no memory, however large the axes before its empty one are.
+static bool has_few_empty_lists(const tallow_tensor *tensor) {
+    enum { MOST_EMPTY_LISTS = 1 << 20 };
+    if (tallow_tensor_element_count(tensor) > 0) {
+        return true;
+    }
+    int64_t lists = 1;
+    for (const int64_t *size = tallow_tensor_shape(tensor); *size > 0; size++) {
+        lists *= *size;
+    }
+    return lists <= MOST_EMPTY_LISTS ||
+           FAIL("an empty tensor would be %" PRId64 " empty lists in JSON; the limit is %d", lists,
+                MOST_EMPTY_LISTS);
+}
+
 static bool write_key(Json *json, tallow_tensor *keys, int64_t index) {
     tallow_dtype dtype = tallow_tensor_dtype(keys);
     if (dtype == TALLOW_STRING) {
@@ -133,7 +149,7 @@ static bool write_sequence(Json *json, const char *key, const tallow_tensor *seq
 bool value_write(Json *json, const char *key, tallow_tensor *value) {
     switch (tallow_tensor_kind(value)) {
     case TALLOW_KIND_TENSOR:
-        return write_axes(json, key, value, 0, &(int64_t){0});
+        return has_few_empty_lists(value) && write_axes(json, key, value, 0, &(int64_t){0});
     case TALLOW_KIND_MAP:
         return write_map(json, key, value);
     case TALLOW_KIND_SEQUENCE:

@@ -1,0 +1,75 @@
+"""Models that once crashed, hung or gave a wrong result. They are also seeds for the fuzzer."""
+
+import numpy as np
+import pytest
+from onnx import helper
+
+import tallow
+from models import model, parse
+from oracles import ints
+
+HUGE = 2**40  # a size that only an empty tensor can have
+DOUBLINGS = " ".join(f"a{i + 1} = Concat<axis = 0>(a{i}, a{i})" for i in range(64))
+
+
+def zeros(*shape, dtype=np.float32):
+    return np.zeros(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("graph", "weights"),
+    [
+        ("(float[n] x) => (y) { a = Tile(x, r)  y = Tile(a, r) }", {"r": ints(2**32)}),
+        (f"(float[n] a0) => (y) {{ {DOUBLINGS}  y = Identity(a64) }}", {}),
+        ("(float[33554432] x) => (y) { y = Resize(x, , s) }", {"s": np.float32([2**39])}),
+        (
+            "(float[1, 1, 17179869185] x, int64[1, 1, 17179869185] i) => (y) {"
+            " y = MaxUnpool<kernel_shape = [1], strides = [1073741824]>(x, i) }",
+            {},
+        ),
+    ],
+    ids=["Tile", "Concat", "Resize", "MaxUnpool"],
+)
+def test_a_size_does_not_wrap_to_a_small_one(graph, weights):
+    with pytest.raises(tallow.ModelError, match="a size does not fit in 64 bits"):
+        tallow.Session(model(graph, weights=weights))
+
+
+def test_elements_that_come_from_sizes_still_wrap():
+    graph = "(float[3] x) => (y) { n = Size(x)  y = Mul(n, factor) }"
+    hashing = model(graph, weights={"factor": np.int64(2**62)})
+    assert tallow.run(hashing, {"x": zeros(3)})["y"] == -(2**62)
+
+
+@pytest.mark.parametrize(("op", "dtype"), [("Conv", np.float32), ("ConvInteger", np.uint8)])
+def test_a_huge_kernel_of_no_channels_is_refused(op, dtype):
+    x = zeros(1, 0, 2**22, 2**22, dtype=dtype)
+    with pytest.raises(tallow.ModelError, match="kernel's element count"):
+        tallow.Session(model(f"() => (y) {{ y = {op}(x, x) }}", weights={"x": x}))
+
+
+def test_no_ngrams_are_counted_in_any_number_of_empty_rows():
+    graph = """(x) => (y) { y = TfIdfVectorizer<
+        mode = "TF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 0,
+        ngram_counts: ints = [], ngram_indexes: ints = [], pool_int64s: ints = []>(x) }"""
+    assert tallow.run(model(graph), {"x": zeros(HUGE, 0, dtype=np.int64)})["y"].shape == (HUGE, 0)
+
+
+@pytest.mark.parametrize("value", [{"value_string": b"a\0b"}, {"value_strings": [b"a", b"a\0b"]}])
+def test_a_string_attribute_is_not_cut_at_a_zero_byte(value):
+    proto = parse("() => (y) {}")
+    proto.graph.node.append(helper.make_node("Constant", [], ["y"], **value))
+    with pytest.raises(tallow.UnsupportedError, match="a zero byte in the text of attribute"):
+        tallow.Session(proto.SerializeToString())
+
+
+def test_an_empty_choice_is_the_default():
+    graph = '(x, labels) => (y) { y = NegativeLogLikelihoodLoss<reduction = "">(x, labels) }'
+    feeds = {"x": np.float32([[1], [3]]), "labels": ints(0, 0)}
+    assert tallow.run(model(graph), feeds)["y"].tolist() == -2
+
+
+def test_the_command_does_not_print_endless_empty_lists(command, save_model):
+    graph = "() => (y) { y = Cast<to = 8>(x) }"
+    path = save_model(model(graph, weights={"x": zeros(HUGE, 0)}))
+    assert f"{HUGE} empty lists" in command("run", path, status=1).stderr
