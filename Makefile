@@ -37,7 +37,7 @@ DIST ?= dist
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 EXAMPLES ?= 1000
-FUZZ_SECONDS ?= 20
+FUZZ_SECONDS ?= 30
 RUNS ?= 1000000
 
 BUILD_PACKAGES := cmake ninja-build libpng-dev libjpeg-dev libpcre2-dev libcmocka-dev \
@@ -137,7 +137,8 @@ fuzz: all $(VENV)/test.installed
 	cmake -G Ninja -S . -B $(BUILD)/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang \
 		-DTALLOW_FUZZ=ON -DTALLOW_SANITIZE=ON -DTALLOW_CUDA=OFF $(CMAKE_FLAGS)
 	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzzers
-	PYTHONPATH=$(abspath $(BUILD))/python $(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(BUILD))/python \
+		$(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
 test-races: $(VENV)/test.installed
 	$(call configure,$(RACES_BUILD),-DTALLOW_SANITIZE_THREADS=ON -DTALLOW_CUDA=OFF)

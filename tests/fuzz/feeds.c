@@ -74,7 +74,9 @@ static tallow_tensor *make_plain(const tallow_value_info *input, tallow_tensor *
     }
     int64_t shape[MAX_RANK];
     int rank = input->rank >= 0 ? input->rank : OPEN_SIZE;
-    rank = like && input->rank < 0 ? tallow_tensor_rank(like) : rank;
+    if (like && input->rank < 0) {
+        rank = (int)min_i64(tallow_tensor_rank(like) + (growth > 1), MAX_RANK);
+    }
     for (int axis = 0; axis < rank; axis++) {
         bool is_known = like && axis < tallow_tensor_rank(like);
         int64_t open = (is_known ? tallow_tensor_shape(like)[axis] : OPEN_SIZE) + growth;

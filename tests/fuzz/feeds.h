@@ -14,7 +14,7 @@ typedef struct Feeds {
 void feeds_add_stored(Feeds *feeds, const void *bytes, size_t size);
 
 // Feeds for the inputs, made of the stored ones where there are any. With `growth`, sizes that the
-// model leaves open are larger by that much.
+// model leaves open are larger by that much, and with more than 1 an open rank is too.
 void feeds_add_input(Feeds *feeds, const Feeds *stored, const tallow_value_info *input, int growth);
 
 void feeds_release(Feeds *feeds);

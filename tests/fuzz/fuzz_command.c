@@ -30,7 +30,10 @@ void fuzz(const uint8_t *data, size_t size) {
                                   : strings_read(&file, &lines, &tensor)) {
         JsonText text = {0};
         touch_value(tensor);
-        value_as_json(tensor, &text);
+        // An empty tensor may be a million empty lists, which is slow.
+        if (tallow_tensor_element_count(tensor) > 0) {
+            value_as_json(tensor, &text);
+        }
         free(text.bytes);
     }
     tallow_tensor_release(tensor);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "feeds.h"
-#include "message.h"
+#include "mutate.h"
 #include "results.h"
 #include "target.h"
 
@@ -28,6 +28,7 @@ typedef struct Trial {
     tallow_report *report;
     tallow_session *session;
     tallow_session *reference;
+    bool has_run;
 } Trial;
 
 static int take_choice(uint64_t *bits, int count) {
@@ -102,18 +103,28 @@ static void profile(tallow_session *session, const Feeds *feeds) {
     tallow_profile_release(steps);
 }
 
-static void run(const Trial *trial, int growth) {
+static void run(Trial *trial, int growth) {
     tallow_session *session = trial->session;
     Feeds feeds = {0};
     for (size_t i = 0; i < tallow_session_input_count(session); i++) {
         feeds_add_input(&feeds, &trial->stored, tallow_session_input(session, i), growth);
     }
+    // The second run overrides weights too, whose shapes the report has relied on.
+    size_t required_count = feeds.count;
+    const tallow_about *about = tallow_session_about(session);
+    for (size_t i = 0; growth > 0 && i < about->input_count; i++) {
+        feeds_add_input(&feeds, &trial->stored, &about->inputs[i], growth);
+    }
     size_t count = tallow_session_output_count(session);
     tallow_tensor *outputs[MOST_OUTPUTS] = {0};
     if (succeeds(tallow_session_run(session, feeds.items, feeds.count, count, outputs))) {
+        trial->has_run = true;
         for (size_t i = 0; i < count; i++) {
             touch_value(outputs[i]);
-            expect_as_inferred(trial->report, tallow_session_output(session, i)->name, outputs[i]);
+            if (feeds.count == required_count) {
+                expect_as_inferred(trial->report, tallow_session_output(session, i)->name,
+                                   outputs[i]);
+            }
         }
         if (trial->reference) {
             compare(trial, &feeds, outputs, count);
@@ -189,6 +200,7 @@ void fuzz(const uint8_t *data, size_t size) {
         tallow_session_output_count(trial.session) <= MOST_OUTPUTS) {
         run_all(&trial);
     }
+    mutator_hear(data, size, trial.has_run && !has_had_its_time());
     tallow_report_release(trial.report);
     tallow_session_release(trial.session);
     tallow_session_release(trial.reference);

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "base/text.h"
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
@@ -154,9 +155,32 @@ static bool try_change(Mutator *m) {
     return part != NULL;
 }
 
+// libFuzzer changes an input several times in a row. After most changes the model is refused, and
+// further ones would only meet the same refusal, so they start from the latest model that ran.
+enum { LARGEST_KEPT = 1 << 16 };
+
+static struct {
+    uint64_t refused; // a hash
+    uint8_t running[LARGEST_KEPT];
+    size_t size;
+} latest;
+
+void mutator_hear(const uint8_t *data, size_t size, bool has_run) {
+    if (has_run && size <= LARGEST_KEPT) {
+        memcpy(latest.running, data, size);
+        latest.size = size;
+    } else {
+        latest.refused = hash_bytes(data, size);
+    }
+}
+
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t *donor,
                                  size_t donor_size, uint8_t *to, size_t room, unsigned seed) {
     Mutator m = {.random = seed};
+    if (latest.size > 0 && hash_bytes(data, size) == latest.refused && !one_in(&m, 8)) {
+        data = latest.running;
+        size = latest.size;
+    }
     m.model = message_read(&m.arena, KIND_MODEL, data, size);
     m.donor = message_read(&m.arena, KIND_MODEL, donor, donor_size);
     while (!try_change(&m)) {

@@ -15,6 +15,9 @@ typedef struct Mutator {
     Part *donor; // another model to take parts from
 } Mutator;
 
+// Tells the mutator whether the latest input ran to its end.
+void mutator_hear(const uint8_t *data, size_t size, bool has_run);
+
 // ---- Choices ----
 
 // From 0 up to, not including, `count`.

@@ -12,7 +12,8 @@ flags=$*
 fuzz() {
     log=$build/$1.log
     if "$build/bin/fuzz_$1" -max_total_time="$2" -max_len=65536 -timeout=0 -entropic=0 \
-        -use_counters=0 -reload=0 -close_fd_mask="$3" -artifact_prefix="$build/$1-" $flags \
+        -use_counters=0 -reload=0 -mutate_depth=12 \
+        -close_fd_mask="$3" -artifact_prefix="$build/$1-" $flags \
         "$build/corpus/$1" >"$log" 2>&1; then
         echo "$1: $(grep '^#[0-9]*.DONE' "$log")"
     else
@@ -24,7 +25,8 @@ fuzz() {
 fuzz model "$seconds" 0 &
 status=0
 fuzz tensor $((seconds / 6 + 1)) 0 || status=1
-fuzz picture $((seconds / 6 + 1)) 0 || status=1
+# A small picture may rightly ask for gigabytes.
+(export ASAN_OPTIONS=max_allocation_size_mb=64 && fuzz picture $((seconds / 6 + 1)) 0) || status=1
 # The command prints why it refuses each input.
 fuzz command $((seconds / 6 + 1)) 2 || status=1
 wait $! || status=1

@@ -21,13 +21,14 @@ import tallow
 
 TESTS = Path(__file__).parents[1] / "python"
 MODULES = [
-    *("test_operators_*", "test_properties", "test_optimizer", "test_quantized_models"),
+    *("test_operators_*", "test_properties", "test_optimizer*", "test_quantized_models"),
     *("test_containers", "test_strings", "test_functions", "test_graphs", "test_computed_ranks"),
     *("test_narrow_types", "test_loading", "test_state", "test_hostile_models"),
     *("test_shapes", "test_corners", "test_precision", "test_image_decoder", "test_backend"),
     "test_converted_estimators",
 ]
 SLOW = ["Real", "damaged_cases", "large", "long", "very_deep", "is_limited"]
+TESTS_HAVE_RUN = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 LARGEST = 60_000  # bytes
 MOST_OF_A_KIND = 2
 MODEL_FEED = 1000  # as in message.h
@@ -104,8 +105,17 @@ class Harvest:
 def write_models(folder):
     modules = [str(path) for name in MODULES for path in sorted(TESTS.glob(f"{name}.py"))]
     os.environ.setdefault("TALLOW_EXAMPLES", "3")
-    options = ["-qq", "--tb=no", "-p", "no:cacheprovider", "-k", f"not ({' or '.join(SLOW)})"]
-    pytest.main([*options, *modules], plugins=[Harvest(folder)])
+    options = [
+        "-qq",
+        "--disable-warnings",
+        "--tb=no",
+        "-p",
+        "no:cacheprovider",
+        "-k",
+        f"not ({' or '.join(SLOW)})",
+    ]
+    if pytest.main([*options, *modules], plugins=[Harvest(folder)]) not in TESTS_HAVE_RUN:
+        sys.exit("the tests that make the seeds could not be run")
 
 
 def write_tensors(folder):

@@ -40,16 +40,20 @@ static void tick(int signal) {
     expect(++ticks < MOST_TICKS, "the call to stop when asked");
 }
 
-static int has_had_its_time(void *context) {
-    (void)context;
+bool has_had_its_time(void) {
     return ticks > 0;
+}
+
+static int wants_to_cancel(void *context) {
+    (void)context;
+    return has_had_its_time();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const struct timeval period = {.tv_usec = TICK_MICROSECONDS};
     ticks = 0;
     sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
-    tallow_set_cancel_check(has_had_its_time, NULL);
+    tallow_set_cancel_check(wants_to_cancel, NULL);
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){period, period}, NULL);
     fuzz(data, size);
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);

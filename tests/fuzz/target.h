@@ -10,6 +10,9 @@
 // Each fuzzer defines this. It tries one input, and ends the program if it finds a fault.
 void fuzz(const uint8_t *data, size_t size);
 
+// Whether the input has been running for so long that its calls are now cancelled.
+bool has_had_its_time(void);
+
 // A fault unless the condition holds.
 void expect(bool condition, const char *what);
 
