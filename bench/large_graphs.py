@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
+
+Feeds = dict[str, NDArray[np.float32]]
 
 CONSTANTS = """
     int64[1] first = {0}, int64[1] second = {1}, int64[1] two = {2}, int64[1] all = {-1},
@@ -270,7 +273,7 @@ def calls(n: int) -> Graph:
     return Graph(links(n // 2, "{b} = local.f{i}({a})"), functions=functions)
 
 
-def build(name: str, n: int) -> tuple[bytes, dict[str, np.typing.NDArray[np.float32]]]:
+def build(name: str, n: int) -> tuple[bytes, Feeds]:
     """The model, and inputs for it."""
     graph = GRAPHS[name](n)
     inputs = ["x", *graph.inputs]

@@ -1,10 +1,12 @@
 """Measures how the cost of each stage grows when a graph has ten times the nodes."""
 
+import gc
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import large_graphs
@@ -29,8 +31,8 @@ def seconds(action: Callable[..., object], *arguments: object) -> float:
     return time.process_time() - start
 
 
-def time_library(name: str, nodes: int) -> dict[str, float]:
-    model, feeds = large_graphs.build(name, nodes)
+def time_stages(model: bytes, feeds: large_graphs.Feeds) -> dict[str, float]:
+    gc.disable()
     start = time.process_time()
     with tallow.Session(model, "cpu", threads=1) as session:
         return {
@@ -40,6 +42,12 @@ def time_library(name: str, nodes: int) -> dict[str, float]:
             "explain": seconds(session.explain, feeds),
             "infer_shapes": seconds(tallow.infer_shapes, model),
         }
+
+
+def time_library(name: str, nodes: int) -> dict[str, float]:
+    """In a new process, since only a small graph would fit in the memory that others have left."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as executor:
+        return executor.submit(time_stages, *large_graphs.build(name, nodes)).result()
 
 
 def time_command(name: str, nodes: int) -> dict[str, float]:

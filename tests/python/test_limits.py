@@ -24,6 +24,7 @@ LARGEST = 2**63 - 1
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 SLACK = 10 if SANITIZED else 1
 STACK = (128 << 10) * SLACK
+about_cost = pytest.mark.skipif(SANITIZED, reason="a sanitizer's own cost would be tested")
 
 
 @pytest.fixture
@@ -166,7 +167,6 @@ REFUSED = {
         lambda: single("y = ConvTranspose<strides = [128, 129]>(x, x)", IMAGE),
         "16384",
     ),
-    "probes": (lambda: probes(257), "256"),
 }
 
 
@@ -177,15 +177,19 @@ def test_past_a_limit_the_refusal_is_quick_and_clear(capped, case):
     assert message in capped("explain", build(), status=1, memory=memory)
 
 
-@pytest.mark.skipif(SANITIZED, reason="it would take half a minute")
+@about_cost
 def test_a_graph_that_lowering_multiplies_is_refused(capped):
     contents = nested_loops(30, innermost=5000)
     assert "more than 1 GiB" in capped("shapes", contents, status=1, memory=1400 * MIB, seconds=20)
 
 
-@pytest.mark.parametrize(
-    "build", [lambda: nested_loops(32), lambda: nested_calls(63), lambda: probes(256)]
-)
+@about_cost
+def test_ranks_that_depend_on_data(capped):
+    capped("explain", probes(256), status=0)
+    assert "256" in capped("explain", probes(257), status=1)
+
+
+@pytest.mark.parametrize("build", [lambda: nested_loops(32), lambda: nested_calls(63)])
 def test_at_a_limit_a_model_runs(capped, build):
     capped("explain", build(), status=0)
 
@@ -221,6 +225,7 @@ GREEDY = {
 }
 
 
+@about_cost
 @pytest.mark.parametrize("case", GREEDY)
 def test_a_model_that_would_cost_much_to_run_costs_little_to_open(capped, case):
     contents = GREEDY[case]()
@@ -228,6 +233,7 @@ def test_a_model_that_would_cost_much_to_run_costs_little_to_open(capped, case):
     capped("shapes", contents, status=0)
 
 
+@about_cost
 @pytest.mark.parametrize(
     ("source", "reader", "message"),
     [
@@ -284,7 +290,7 @@ def test_sizes_do_not_wrap(case, fed):
 
 # bench/scaling.py times the same graphs.
 LARGE = runpy.run_path(str(ROOT / "bench/large_graphs.py"))
-NODES = 2000
+NODES = 100 if SANITIZED else 2000
 
 
 def on_a_small_stack(function, *arguments):
