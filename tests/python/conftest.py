@@ -27,6 +27,11 @@ def build_dir():
     return Path(tallow.__file__).parents[2]
 
 
+@pytest.fixture(scope="session")
+def is_sanitized(build_dir):
+    return "TALLOW_SANITIZE:BOOL=ON" in (build_dir / "CMakeCache.txt").read_text()
+
+
 @pytest.fixture
 def execute(tmp_path):
     """Runs a C program in `tmp_path` and checks its exit status. Leaks fail a sanitized build."""
@@ -51,14 +56,14 @@ def command(build_dir, execute):
 
 
 @pytest.fixture
-def compile_c(execute, build_dir, tmp_path):
+def compile_c(execute, build_dir, is_sanitized, tmp_path):
     """Builds a C program against the static library, and returns its path."""
 
     def build(source):
         (tmp_path / "example.c").write_text(source)
         settings = (build_dir / "CMakeCache.txt").read_text()
         flags = ["-pthread", "-lm", "-ldl"]
-        flags += ["-fsanitize=address,undefined"] * ("TALLOW_SANITIZE:BOOL=ON" in settings)
+        flags += ["-fsanitize=address,undefined"] * is_sanitized
         flags += ["--coverage"] * ("TALLOW_COVERAGE:BOOL=ON" in settings)
         execute("cc", "example.c", f"-I{ROOT}/include", build_dir / "lib/libtallow.a", *flags)
         return tmp_path / "a.out"

@@ -53,9 +53,10 @@ def test_the_layer_runs_on_its_kernel(name):
 
 
 @pytest.mark.parametrize("name", LAYERS)
-def test_hard_data(name):
+def test_hard_data(name, is_sanitized):
+    """The instruction sets share their source, so one is enough for the slow sanitizers."""
     layer = LAYERS[name]
-    check_layer(layer, {isa: opener(layer, 2, isa) for isa in ISAS})
+    check_layer(layer, {isa: opener(layer, 2, isa) for isa in ISAS[: 1 if is_sanitized else None]})
 
 
 @pytest.mark.parametrize("name", [name for name, layer in LAYERS.items() if layer.kernel == "norm"])

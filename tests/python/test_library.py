@@ -20,8 +20,8 @@ def symbols(execute):
 
 
 @pytest.fixture
-def unsanitized(build_dir):
-    if "TALLOW_SANITIZE:BOOL=ON" in (build_dir / "CMakeCache.txt").read_text():
+def unsanitized(is_sanitized):
+    if is_sanitized:
         pytest.skip("a sanitized library has more symbols, and needs the sanitizers' runtimes")
 
 
