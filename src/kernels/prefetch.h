@@ -17,5 +17,5 @@ ALWAYS_INLINE void prefetch_step(Prefetch *prefetch) {
 
 // Fetches a float, which need not exist, into the first-level cache.
 ALWAYS_INLINE void prefetch_near(const float *floats, int64_t index) {
-    __builtin_prefetch((const void *)((uintptr_t)floats + (uintptr_t)index * sizeof(float)), 0, 3);
+    __builtin_prefetch(floats + index, 0, 3);
 }
