@@ -55,3 +55,9 @@ static inline bool turn_is_abandoned(int64_t turn) {
     enum { TURNS_PER_QUESTION = 64 };
     return (turn + 1) % TURNS_PER_QUESTION == 0 && work_is_abandoned();
 }
+
+// And for one over single elements. A view can repeat one for longer than any memory would allow.
+static inline bool element_is_abandoned(int64_t index) {
+    enum { ELEMENTS_PER_QUESTION = 1 << 14 };
+    return (index + 1) % ELEMENTS_PER_QUESTION == 0 && work_is_abandoned();
+}

@@ -1,5 +1,6 @@
 #include "ref/number.h"
 
+#include "base/allowance.h"
 #include "ir/scalar_math.h"
 #include "tensor/element.h"
 
@@ -112,13 +113,13 @@ Line line_along(const Array *array, int axis, int64_t index) {
 
 Scalar line_dot(Scalar sum, Line a, Line b, int64_t count) {
     if (dtype_is_float(a.array->dtype)) {
-        for (int64_t i = 0; i < count; i++) {
+        for (int64_t i = 0; i < count && !element_is_abandoned(i); i++) {
             sum.f64 +=
                 real_read(a.array, line_offset(a, i)) * real_read(b.array, line_offset(b, i));
         }
         return sum;
     }
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !element_is_abandoned(i); i++) {
         sum.u64 += number_read(a.array, line_offset(a, i)).u64 *
                    number_read(b.array, line_offset(b, i)).u64;
     }

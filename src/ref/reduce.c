@@ -11,7 +11,7 @@ static Scalar fold(const Node *node, const Array *group, int64_t start) {
     DType dtype = group->dtype;
     int64_t count = array_count(group);
     Scalar total = number_identity(op, dtype);
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !element_is_abandoned(i); i++) {
         Scalar element = number_read(group, start + array_offset(group, 0, group->rank, i));
         total = number_apply(op, dtype, total, element);
     }
@@ -29,7 +29,7 @@ static Scalar find_extreme(const Node *node, const Array *group, int64_t start) 
     reader.size = group->sizes[0];
     uint64_t best_merit = 0;
     int64_t best = 0;
-    for (int64_t i = 0; i < reader.size; i++) {
+    for (int64_t i = 0; i < reader.size && !element_is_abandoned(i); i++) {
         uint64_t merit = rank_reader_get(&reader, i);
         // NaN wins either way.
         if (seeks_least && !(has_nan && merit == UINT64_MAX)) {
@@ -53,7 +53,7 @@ bool ref_reduce(const RefJob *job) {
     array_coalesce(&group, 1);
     Array starts = array_select_axes(x, ~axes);
     Array y = array_select_axes(&job->call->outputs[0], ~axes);
-    for (int64_t i = 0, count = array_count(&y); i < count; i++) {
+    for (int64_t i = 0, count = array_count(&y); i < count && !turn_is_abandoned(i); i++) {
         int64_t start = array_offset(&starts, 0, starts.rank, i);
         Scalar result =
             gives_places ? find_extreme(node, &group, start) : fold(node, &group, start);

@@ -49,7 +49,7 @@ static Scalar pool_window(PoolKind kind, const Covered *covered, int64_t channel
     ScalarOp op = kind == POOL_MAX ? SCALAR_MAX : SCALAR_ADD;
     int64_t count = array_count(&covered->elements);
     Scalar total = number_identity(op, dtype);
-    for (int64_t tap = 0; tap < count; tap++) {
+    for (int64_t tap = 0; tap < count && !element_is_abandoned(tap); tap++) {
         total = number_apply(op, dtype, total, read_tap(covered, channel_offset, tap));
     }
     if (kind == POOL_MAX || kind == POOL_SUM) {
@@ -73,7 +73,8 @@ static Scalar pool_result(const Node *node, const Covered *covered, int64_t chan
 // The place of the first element that equals `maximum`, or -1 if the window covers none.
 static int64_t find_place(const Covered *covered, int64_t channel_offset, Scalar maximum) {
     DType dtype = covered->elements.dtype;
-    for (int64_t tap = 0, count = array_count(&covered->elements); tap < count; tap++) {
+    for (int64_t tap = 0, count = array_count(&covered->elements);
+         tap < count && !element_is_abandoned(tap); tap++) {
         if (number_rank(dtype, read_tap(covered, channel_offset, tap)) ==
             number_rank(dtype, maximum)) {
             return covered->first_place +

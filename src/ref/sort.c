@@ -42,7 +42,7 @@ static void select_first(Line line, int64_t size, bool descending, int64_t wante
     for (int64_t i = wanted / 2 - 1; i >= 0; i--) {
         sift_down(heap, wanted, i, heap[i]);
     }
-    for (int64_t i = wanted; i < size; i++) {
+    for (int64_t i = wanted; i < size && !element_is_abandoned(i); i++) {
         Entry entry = read_entry(&reader, i, descending);
         if (precedes(entry, heap[0])) {
             sift_down(heap, wanted, 0, entry);
@@ -66,7 +66,7 @@ bool ref_sort(const RefJob *job) {
     int64_t wanted = call->outputs[0].sizes[axis];
     size_t width = dtype_size(x->dtype);
     Entry *sorted = job->scratch;
-    for (int64_t i = 0, count = line_count(x, axis); i < count; i++) {
+    for (int64_t i = 0, count = line_count(x, axis); i < count && !turn_is_abandoned(i); i++) {
         Line line = line_along(x, axis, i);
         Line values = line_along(&call->outputs[0], axis, i);
         Line indices = line_along(&call->outputs[1], axis, i);

@@ -137,6 +137,22 @@ def test_a_long_step_is_left_unfinished(step, isa, threads):
     assert (y == {"product": 2, "convolution": 512 * 512, "pool": 1}[step]).all()
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "y = ReduceSum(a)",
+        "y = ArgMax(a)",
+        "y, places = TopK(a, one)",
+        "y = MatMul(a, a)",
+    ],
+)
+def test_a_step_over_one_repeated_element_stops(step):
+    graph = f"(int64[1] x, int64[1] n) => (y) {{ a = Expand(x, n)  {step} }}"
+    session = tallow.Session(model(graph, weights={"one": [1]}), "cpu", isa="reference")
+    with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
+        session.run({"x": [1], "n": [2**44]})
+
+
 def test_a_result_that_is_kept_between_runs_is_never_left_half_made():
     graph = "(float[1] x) => (y) { a = Expand(one, square)  b = MatMul(a, a)  y = Mul(b, x) }"
     contents = model(graph, weights={"one": np.ones(1, np.float32), "square": [1200, 1200]})
