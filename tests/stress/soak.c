@@ -31,10 +31,12 @@ static struct {
     Case cases[MOST_CASES];
     tallow_session *sessions[MOST_CASES];
     int case_count;
-    int round;
-    _Atomic(int64_t) runs_left;
+    int64_t runs;
+    _Atomic(int64_t) made;
     _Atomic(int64_t) differing;
     bool is_warming;
+    int64_t held_when_warm;
+    int64_t resident_after_first_round;
     pthread_barrier_t meeting;
 } soak;
 
@@ -61,29 +63,20 @@ static void warm_case(const Case *of, tallow_session *session) {
     client_stop(&client);
 }
 
-static void warm(void *context, int member) {
-    (void)context;
-    (void)member;
-    for (int i = 0; i < soak.case_count; i++) {
-        warm_case(&soak.cases[i], soak.sessions[i]);
-    }
-}
-
-static void run_at_random(void *context, int member) {
-    (void)context;
+static void run_at_random(int64_t count, unsigned *seed) {
     Client clients[MOST_CASES];
-    int count = soak.case_count;
-    for (int i = 0; i < count; i++) {
+    int case_count = soak.case_count;
+    for (int i = 0; i < case_count; i++) {
         clients[i] = client_start(&soak.cases[i], soak.sessions[i]);
     }
-    unsigned seed = (unsigned)(soak.round * THREADS + member);
-    while (soak.runs_left-- > 0) {
-        Client *client = &clients[rand_r(&seed) % count];
-        soak.differing += !client_check_one(client, (uint32_t)rand_r(&seed));
+    for (int64_t i = 0; i < count; i++) {
+        Client *client = &clients[rand_r(seed) % case_count];
+        soak.differing += !client_check_one(client, (uint32_t)rand_r(seed));
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < case_count; i++) {
         client_stop(&clients[i]);
     }
+    soak.made += count;
 }
 
 static int64_t peak_resident_kib(void) {
@@ -92,29 +85,43 @@ static int64_t peak_resident_kib(void) {
     return usage.ru_maxrss;
 }
 
-static void warm_up(void) {
-    pthread_barrier_init(&soak.meeting, NULL, THREADS);
-    soak.is_warming = true;
-    crowd_run(THREADS, warm, NULL);
+static void end_warming(void) {
     soak.is_warming = false;
+    soak.held_when_warm = system_holdings().bytes;
 }
 
-static bool run_rounds(int64_t runs) {
+static void report(void) {
     int64_t held = system_holdings().bytes;
-    int64_t resident = 0;
-    for (soak.round = 0; soak.round < ROUNDS; soak.round++) {
-        int64_t made = runs * (soak.round + 1) / ROUNDS;
-        soak.runs_left = made - runs * soak.round / ROUNDS;
-        crowd_run(THREADS, run_at_random, NULL);
-        resident = soak.round == 0 ? peak_resident_kib() : resident;
-        printf("%" PRId64 " runs from %d threads: %" PRId64 " results differ, %" PRId64
-               " bytes held (%+" PRId64 "), peak resident size %" PRId64 " KiB (%+" PRId64 ")\n",
-               made, THREADS, (int64_t)soak.differing, system_holdings().bytes,
-               system_holdings().bytes - held, peak_resident_kib(), peak_resident_kib() - resident);
-        fflush(stdout);
+    int64_t resident = peak_resident_kib();
+    if (soak.resident_after_first_round == 0) {
+        soak.resident_after_first_round = resident;
     }
-    return soak.differing == 0 && system_holdings().bytes <= held &&
-           peak_resident_kib() - resident <= RESIDENT_SLACK_KIB;
+    printf("%" PRId64 " runs from %d threads: %" PRId64 " results differ, %" PRId64
+           " bytes held (%+" PRId64 "), peak resident size %" PRId64 " KiB (%+" PRId64 ")\n",
+           (int64_t)soak.made, THREADS, (int64_t)soak.differing, held, held - soak.held_when_warm,
+           resident, resident - soak.resident_after_first_round);
+    fflush(stdout);
+}
+
+static void do_while_all_wait(void (*action)(void), int member) {
+    pthread_barrier_wait(&soak.meeting);
+    if (member == 0) {
+        action();
+    }
+    pthread_barrier_wait(&soak.meeting);
+}
+
+static void work(void *context, int member) {
+    (void)context;
+    for (int i = 0; i < soak.case_count; i++) {
+        warm_case(&soak.cases[i], soak.sessions[i]);
+    }
+    do_while_all_wait(end_warming, member);
+    unsigned seed = (unsigned)member;
+    for (int round = 0; round < ROUNDS; round++) {
+        run_at_random(ceil_div(soak.runs, ROUNDS * THREADS), &seed);
+        do_while_all_wait(report, member);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -126,8 +133,12 @@ int main(int argc, char **argv) {
         soak.sessions[i] = case_open(&soak.cases[i]);
     }
     require(system_stop_refusing() > 0, "some case is large enough for the pool");
-    warm_up();
-    bool is_steady = run_rounds(strtoll(argv[1], NULL, DECIMAL));
+    soak.runs = strtoll(argv[1], NULL, DECIMAL);
+    soak.is_warming = true;
+    pthread_barrier_init(&soak.meeting, NULL, THREADS);
+    crowd_run(THREADS, work, NULL);
+    bool is_steady = soak.differing == 0 && system_holdings().bytes <= soak.held_when_warm &&
+                     peak_resident_kib() - soak.resident_after_first_round <= RESIDENT_SLACK_KIB;
     for (int i = 0; i < soak.case_count; i++) {
         tallow_session_release(soak.sessions[i]);
         case_release(&soak.cases[i]);
