@@ -11,7 +11,7 @@ from models import model
 from oracles import assert_same, ints, one_node, one_node_model, onnx_runtime, reference
 
 OPSET = 24
-BUDGET = 1 << 24
+BUDGETS = {"cpu": "16MiB", "cuda": "32MiB"}  # a GPU run has 16 MiB of staging memory
 EXTREME_INTEGERS = [0, -1, 4, -5, 1 << 31, -(1 << 31), 1 << 32, 1 << 62, (1 << 63) - 1, -(1 << 63)]
 # The standard says nothing of the last five, so only their harmlessness is checked.
 EXTREME_FLOATS = [0, -1, 1e10, -1e10, 1e-40, 3e38, np.inf, -np.inf, np.nan]
@@ -176,7 +176,7 @@ def check_extremes(case, device, *, as_weights=False):
 
     def open_model(arrays, fed):
         proto = one_node_model(node, arrays, OPSET, fed=fed, dynamic=False)
-        return tallow.Session(proto.SerializeToString(), device, 1, memory_budget=BUDGET)
+        return tallow.Session(proto.SerializeToString(), device, 1, memory_budget=BUDGETS[device])
 
     def run_with_weight(arrays, weight):
         feeds = {name: array for name, array in arrays.items() if name != weight}
