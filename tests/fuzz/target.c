@@ -67,7 +67,7 @@ bool succeeds(tallow_status status) {
 
 void touch(const void *bytes, size_t size) {
     static volatile int sink;
-    sink = size > 0 && memcmp(bytes, (const char *)bytes + 1, size - 1);
+    sink = size > 0 && memcmp(bytes, (const char *)bytes + 1, size - 1) != 0;
     (void)sink;
 }
 
