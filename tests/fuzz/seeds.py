@@ -25,7 +25,7 @@ MODULES = [
     *("test_containers", "test_strings", "test_functions", "test_graphs", "test_computed_ranks"),
     *("test_narrow_types", "test_loading", "test_state", "test_hostile_models"),
     *("test_shapes", "test_corners", "test_precision", "test_image_decoder", "test_backend"),
-    "test_converted_estimators",
+    *("test_converted_estimators", "test_narrow_weights", "test_rare_forms", "test_bad_inputs"),
 ]
 SLOW = ["Real", "damaged_cases", "large", "long", "very_deep", "is_limited"]
 TESTS_HAVE_RUN = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
