@@ -13,13 +13,20 @@ static void define(Search *search, const char *name) {
 }
 
 static void use(Search *search, const char *name) {
-    if (name[0] == '\0' || table_find_name(&search->defined, name)) {
+    if (table_find_name(&search->defined, name)) {
         return;
     }
     void **place = table_place_name(&search->reader->model->scratch, &search->captured, name);
     if (!*place) {
         *place = search;
         LIST_PUSH(search->reader->arena, &search->node->captures, name);
+    }
+}
+
+// Only among a node's inputs does an empty name mean that there is none.
+static void use_if_present(Search *search, const char *name) {
+    if (name[0] != '\0') {
+        use(search, name);
     }
 }
 
@@ -42,7 +49,7 @@ static void search_graph(Search *search, const OnnxGraph *graph) {
         for_each_name(search, &graph->nodes.items[i].outputs, define);
     }
     for (int i = 0; i < graph->nodes.count; i++) {
-        for_each_name(search, &graph->nodes.items[i].inputs, use);
+        for_each_name(search, &graph->nodes.items[i].inputs, use_if_present);
         for_each_name(search, &graph->nodes.items[i].captures, use);
     }
     for (int i = 0; i < graph->outputs.count; i++) {

@@ -73,3 +73,15 @@ def test_the_command_does_not_print_endless_empty_lists(command, save_model):
     graph = "() => (y) { y = Cast<to = 8>(x) }"
     path = save_model(model(graph, weights={"x": zeros(HUGE, 0)}))
     assert f"{HUGE} empty lists" in command("run", path, status=1).stderr
+
+
+def test_a_branch_captures_a_value_with_an_empty_name():
+    proto = parse(
+        """(float x, bool c) => (y) {
+        y = If<then_branch = a () => (x) {}, else_branch = b () => (z) { z = Neg(one) }>(c)
+    }""",
+        weights={"one": np.float32(1)},
+    )
+    proto.graph.input[0].name = proto.graph.node[0].attribute[0].g.output[0].name = ""
+    assert not tallow.infer_shapes(proto.SerializeToString()).diagnostics
+    assert tallow.run(proto.SerializeToString(), {"": np.float32(2), "c": True})["y"] == 2
