@@ -66,7 +66,7 @@ define run_tests
 	@tools/install-packages.sh $(TEST_PACKAGES)
 	cmake --build $(1) -j $(JOBS)
 	TALLOW_DEVICE=cpu ctest --test-dir $(1) -j $(JOBS) --output-on-failure
-	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(1))/python $(2) $(VENV_PYTHON) -m pytest -q
+	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(1))/python $(2) $(VENV_PYTHON) -m pytest -q -n $(JOBS)
 endef
 
 # $(call run_stress,FOLDER,PROGRAM AND ITS FIRST ARGUMENTS)

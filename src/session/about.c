@@ -89,7 +89,8 @@ tallow_about describe_file(Arena *arena, const OnnxModel *model) {
 }
 
 // A value that could not be inferred still has its declared type.
-static tallow_value_info describe(Describer *describer, const OnnxValueInfo *declared, Value value) {
+static tallow_value_info describe(Describer *describer, const OnnxValueInfo *declared,
+                                  Value value) {
     tallow_value_info info = describe_value(describer, declared->name, value);
     if (info.dtype == TALLOW_UNDEFINED) {
         info.dtype = declared->dtype;

@@ -36,4 +36,3 @@ struct tallow_options {
 
 // A copy of the options, which borrows their operators, or the defaults for NULL.
 tallow_options options_or_defaults(const tallow_options *options);
-
