@@ -198,11 +198,11 @@ static void bind_dynamic_output(const Node *node, int index, const int64_t *valu
 // A core's prefetcher runs several strides past what it reads. If it reached the next seat, that
 // thread would have to take its lines back for every write. Large seats also get huge pages.
 static size_t seat_extent(const Device *device, size_t size) {
-    enum { WIDEST_GAP = 512 << 10 };
+    enum { WIDEST_GAP = 512 << 10, LARGE_SEAT = 768 << 10 };
     if (device->seat_count == 1 || SEPARATE_BLOCKS) {
         return slot_extent(size);
     }
-    return size < WIDEST_GAP ? slot_extent(2 * size)
+    return size < LARGE_SEAT ? slot_extent(size + size / 3)
                              : (size_t)round_up((int64_t)size + WIDEST_GAP, HUGE_PAGE);
 }
 
