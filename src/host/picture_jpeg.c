@@ -96,7 +96,8 @@ static tallow_pixel widen(const JSAMPLE *samples, bool is_cmyk) {
     return pixel;
 }
 
-static bool read_pixels(Decoder *decoder, Picture *picture) {
+// Not inlined, so that none of its variables lives across a setjmp().
+__attribute__((noinline)) static bool read_pixels(Decoder *decoder, Picture *picture) {
     struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
     api.jpeg_CreateDecompress(jpeg, JPEG_LIB_VERSION, sizeof *jpeg);
     api.jpeg_mem_src(jpeg, (const unsigned char *)decoder->file.bytes, decoder->file.size);
