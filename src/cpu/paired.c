@@ -33,8 +33,13 @@ typedef struct Pairing {
     float sums[]; // for each padded column its sum of squares; then its own term in each pass
 } Pairing;
 
+// Groups are paired only if they are whole strips, so their columns follow each other.
+static int64_t all_columns(const Weights *weights) {
+    return weights->groups * weights->layout.columns;
+}
+
 static int64_t padded_columns(const Kernels *kernels, const Weights *weights) {
-    return round_up(weights->layout.columns, kernels->lanes);
+    return round_up(all_columns(weights), kernels->lanes);
 }
 
 static int64_t pass_count(int64_t terms) {
@@ -61,8 +66,8 @@ static double cycles_saved(const Kernels *kernels, const WeightLayout *layout) {
 size_t pairing_bytes(const CpuDevice *cpu, const Weights *weights) {
     const WeightLayout *layout = &weights->layout;
     int64_t terms = layout->taps * layout->depth;
-    bool suits =
-        cpu->adds_beside_products && weights->groups == 1 && cycles_saved(cpu->kernels, layout) > 0;
+    bool is_whole = weights->groups == 1 || layout->columns % cpu->kernels->lanes == 0;
+    bool suits = cpu->adds_beside_products && is_whole && cycles_saved(cpu->kernels, layout) > 0;
     int64_t sums = (1 + pass_count(terms)) * padded_columns(cpu->kernels, weights);
     return suits ? sizeof(Pairing) + (size_t)sums * sizeof(float) : 0;
 }
@@ -99,7 +104,7 @@ void pairing_screen(const Kernels *kernels, const Weights *weights, float *packe
     const int64_t terms = weights->layout.taps * weights->layout.depth;
     for (int64_t strip = strips.first; strip < strips.end; strip++) {
         float *squares = pairing_of(kernels, weights, packed)->sums + strip * lanes;
-        int columns = (int)min_i64(lanes, weights->layout.columns - strip * lanes);
+        int columns = (int)min_i64(lanes, all_columns(weights) - strip * lanes);
         if (!kernels->pair_screen(packed + strip * terms * lanes, terms, columns, squares)) {
             squares[0] = INFINITY;
         }
@@ -112,7 +117,7 @@ bool pairing_conclude(const Kernels *kernels, const Weights *weights, float *pac
     const float *squares = pairing->sums;
     float least = INFINITY;
     float greatest = 0;
-    for (int64_t column = 0; column < weights->layout.columns; column++) {
+    for (int64_t column = 0; column < all_columns(weights); column++) {
         float norm = isnan(squares[column]) ? INFINITY : sqrtf(squares[column]);
         least = fminf(least, norm);
         greatest = fmaxf(greatest, norm);
@@ -156,6 +161,15 @@ typedef struct Job {
     Held held[POOL_MAX_THREADS];
 } Job;
 
+// Tasks go through the panels, then the groups, then the blocks of rows.
+static int64_t task_count(const Partition *partition) {
+    return partition->paired_blocks * partition->groups * partition->paired_panels;
+}
+
+static int64_t task_group(const Partition *partition, int64_t index) {
+    return index / partition->paired_panels % partition->groups;
+}
+
 // Strips are dealt out in twos, and the last panel gets an odd one.
 static Range panel_strips(const Partition *partition, int64_t panel) {
     Range twos = range_piece(partition->strips / 2, partition->paired_panels, panel);
@@ -168,17 +182,17 @@ static Range panel_strips(const Partition *partition, int64_t panel) {
 static const float *upcoming_weights(const Job *job, int64_t index, int seat) {
     const Partition *partition = job->partition;
     const Product *product = job->pass.product;
-    Range own =
-        range_piece(partition->paired_blocks * partition->paired_panels, partition->threads, seat);
+    Range own = range_piece(task_count(partition), partition->threads, seat);
     int64_t term = job->pass.terms.first;
     if (++index == own.end) {
         index = own.first;
         term = job->pass.terms.end;
     }
     if (term == product->taps * product->depth) {
-        return product->weights + partition->strips * product->strip_stride;
+        return product->weights + partition->groups * partition->strips * product->strip_stride;
     }
-    int64_t strip = panel_strips(partition, index % partition->paired_panels).first;
+    int64_t strip = task_group(partition, index) * partition->strips +
+                    panel_strips(partition, index % partition->paired_panels).first;
     return product->weights + strip * product->strip_stride + term * job->kernels->lanes;
 }
 
@@ -186,17 +200,22 @@ static void paired_task(void *context, int64_t index, int seat) {
     Job *job = context;
     const Partition *partition = job->partition;
     int64_t block = index / partition->paired_panels;
-    Range rows = range_piece(partition->rows, partition->paired_blocks, block);
+    int64_t group = task_group(partition, index);
+    Range rows = range_piece(partition->rows, partition->paired_blocks, block / partition->groups);
+    Product part = product_of_group(job->pass.product, partition->groups, partition->strips, group);
+    PairedPass pass = job->pass;
+    pass.product = &part;
+    pass.column_terms += group * part.sink.columns;
     void *memory = seat_scratch(job->seats, seat);
     if (atomic_load_explicit(&job->failed, memory_order_relaxed)) {
         return;
     }
-    if (job->held[seat].block != block && !job->kernels->pair_rows(&job->pass, rows, memory)) {
+    if (job->held[seat].block != block && !job->kernels->pair_rows(&pass, rows, memory)) {
         atomic_store_explicit(&job->failed, true, memory_order_relaxed);
         return;
     }
     job->held[seat].block = block;
-    job->kernels->paired_gemm(&job->pass, memory, rows,
+    job->kernels->paired_gemm(&pass, memory, rows,
                               panel_strips(partition, index % partition->paired_panels),
                               upcoming_weights(job, index, seat));
 }
@@ -214,12 +233,11 @@ bool paired_run(const CpuDevice *cpu, const Product *product, const Partition *p
     atomic_init(&job.failed, false);
     for (int64_t pass = 0; pass < pass_count(terms); pass++) {
         job.pass.terms = pass_terms(terms, pass);
-        job.pass.column_terms += partition->strips * cpu->kernels->lanes;
+        job.pass.column_terms += partition->groups * partition->strips * cpu->kernels->lanes;
         for (int seat = 0; seat < partition->threads; seat++) {
             job.held[seat].block = NOTHING_HELD;
         }
-        pool_run(partition->threads, partition->paired_blocks * partition->paired_panels,
-                 paired_task, &job);
+        pool_run(partition->threads, task_count(partition), paired_task, &job);
     }
     return !atomic_load(&job.failed);
 }

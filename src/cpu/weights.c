@@ -47,7 +47,8 @@ static void pack_task(void *context, int64_t index, int seat) {
         (job->first_strip + group * strips + part.first) * weights_strip_size(job->kernels, layout);
     job->kernels->pack(layout, from, part, job->depth, job->packed + offset);
     if (job->measures && job->depth.end == layout->depth) {
-        Range measured = {job->first_strip + part.first, job->first_strip + part.end};
+        int64_t first = job->first_strip + group * strips;
+        Range measured = {first + part.first, first + part.end};
         pairing_measure(job->kernels, job->whole, job->packed, measured);
         pairing_screen(job->kernels, job->whole, job->packed, measured);
     }

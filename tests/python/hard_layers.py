@@ -311,6 +311,8 @@ LAYERS = {
     "nibble_gemm": matmul("narrow gemm", 20, 256, 96, store=as_codes(ml_dtypes.uint4)),
     "direct_conv": conv("direct conv", (1, 17, 17, 3), (3, 3), 24, stride=2),
     "paired_conv": conv("direct conv, paired", (1, 15, 15, 32), (3, 3), 160, stride=2),
+    "paired_groups": conv("pointwise conv, paired", (1, 7, 9, 303), (1, 1), 240, groups=3),
+    "paired_groups_in_passes": conv("direct conv, paired", (1, 7, 9, 240), (3, 3), 288, 2, 2),
     "half_conv": conv("direct conv", (1, 5, 5, 64), (3, 3), 128, stride=2, store=as_halves),
     "depthwise_conv": conv("depthwise conv", (1, 13, 13, 40), (3, 3), 40, groups=40),
     "small_groups": conv("grouped conv", (1, 13, 13, 32), (3, 3), 32, groups=16),
