@@ -1,4 +1,4 @@
-"""Exports thirty architectures outside the zoo, to check that speed carries over.
+"""Exports forty architectures outside the zoo, to check that speed carries over.
 
 Each gets seeded random weights, and its feeds in an .npz file beside it. This needs the packages in
 requirements/trained.txt. tests/trained/compare.py checks the results of the folder's models.
@@ -27,6 +27,8 @@ SCALES = (0.2, 0.5)
 
 IMAGE_MODELS = [
     "convnext_atto",  # 7x7 depthwise
+    "cspresnet50",
+    "deit_tiny_patch16_224",
     "densenet121",
     "dla34",
     "edgenext_xx_small",
@@ -36,14 +38,20 @@ IMAGE_MODELS = [
     "inception_v3",
     "levit_128s",
     "mixer_s32_224",
+    "mnasnet_100",
     "mobilenetv3_large_100",
     "mobilevit_xxs",
+    "pit_ti_224",
     "poolformer_s12",
     "pvt_v2_b0",
     "regnety_008",  # grouped, with squeeze and excitation
+    "repvgg_a0",
     "res2net50_26w_4s",
+    "resnest14d",
     "resnext50_32x4d",
+    "selecsls42b",
     "swin_tiny_patch4_window7_224",
+    "tf_efficientnetv2_b0",
     "vovnet39a",
     "xcit_nano_12_p16_224",
 ]
@@ -59,8 +67,10 @@ TEXT_MODELS: dict[str, dict[str, Any]] = {
         "pos_att_type": ["p2c", "c2p"],
         "position_buckets": 256,
     },
+    "distilbert": {"n_layers": 3, "vocab_size": 8000},
     "electra": {"vocab_size": 8000},
     "mobilebert": {"num_hidden_layers": 8},
+    "roberta": {"num_hidden_layers": 3, "vocab_size": 8000},
     "roformer": {"num_hidden_layers": 4, "vocab_size": 8000},
     "squeezebert": {"num_hidden_layers": 4, "vocab_size": 8000},
     "t5": {"vocab_size": 8000},
