@@ -1,7 +1,9 @@
 # The library. Everything is compiled once, into `tallow_internal`, which the tests link.
 
 if(TALLOW_COVERAGE)
-    add_compile_options(-O1 --coverage)
+    # Threads race for the counters, so GCC must not use one as a loop's index. Atomic counters
+    # would make every kernel's threads wait for each other.
+    add_compile_options(-O1 --coverage -fno-ivopts -fno-tree-loop-im)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
