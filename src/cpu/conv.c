@@ -177,7 +177,6 @@ static void choose_method(Launch *launch) {
         launch->name = winograd_name(&state->winograd);
     } else if (state->line.line.taps > 0) {
         launch->name = "winograd line";
-
     } else if (partition_in_pairs(cpu, &state->weights, weights_ready(launch->step),
                                   &state->partition)) {
         launch->name = state->pointwise ? "pointwise conv, paired" : "direct conv, paired";

@@ -19,6 +19,14 @@ typedef struct Chain {
     int64_t output_offset;
 } Chain;
 
+// The map `image * scale + shift`, or its maximum with zero, by the numbers of its inputs.
+typedef struct PrologueFormula {
+    int image;
+    int scale;
+    int shift;
+    bool rectifies;
+} PrologueFormula;
+
 typedef struct ConvState {
     Geometry window;
     bool pointwise; // each output pixel reads one input pixel, and those are evenly spaced
@@ -26,7 +34,8 @@ typedef struct ConvState {
     Weights weights;
     Partition partition;
     WinogradPlan winograd;
-    bool has_prologue; // the map before it is done by Winograd's input transform
+    bool has_prologue;       // the map before it is done by Winograd's input transform
+    PrologueFormula formula; // of that map
     LinePlan line;
     Chain chain; // that ends here, if it has a middle
 } ConvState;

@@ -3,14 +3,6 @@
 #include "cpu/conv.h"
 #include "cpu/fixed.h"
 
-// The map `image * scale + shift`, or its maximum with zero, by the numbers of its inputs.
-typedef struct Formula {
-    int image;
-    int scale;
-    int shift;
-    bool rectifies;
-} Formula;
-
 // If `*at` applies `op` to anything and an instruction of kind `second`, gives that instruction and
 // moves on to the first operand.
 static const Instruction *peel(const Program *program, const Instruction **at, ScalarOp op,
@@ -24,7 +16,7 @@ static const Instruction *peel(const Program *program, const Instruction **at, S
     return &program->code[outer->operands[1]];
 }
 
-static bool read_formula(const Node *map, Formula *formula) {
+static bool read_formula(const Node *map, PrologueFormula *formula) {
     const Program *program = map->attributes.program;
     const Instruction *at = &program->code[program->length - 1];
     const Instruction *least = peel(program, &at, SCALAR_MAX, SCALAR_CONSTANT);
@@ -33,13 +25,14 @@ static bool read_formula(const Node *map, Formula *formula) {
     if (!shift || !scale || at->op != SCALAR_LOAD || (least && least->constant.f32 != 0)) {
         return false;
     }
-    *formula = (Formula){at->operands[0], scale->operands[0], shift->operands[0], least != NULL};
+    *formula =
+        (PrologueFormula){at->operands[0], scale->operands[0], shift->operands[0], least != NULL};
     return true;
 }
 
 bool prologue_can_join(const Step *conv) {
     const Window *window = &conv->node->attributes.product.window;
-    Formula formula;
+    PrologueFormula formula;
     return window->rank == 2 && window->kernel[0] > 1 && conv->feeder &&
            conv->feeder->node->primitive == PRIMITIVE_MAP &&
            conv->node->attributes.product.groups == 1 && !fixed_weights(conv) &&
@@ -67,16 +60,16 @@ static bool is_vector_of(const Array *array, int64_t channels) {
 void prologue_bind(Launch *conv) {
     ConvState *state = conv->state;
     Launch *map = conv->joined;
-    Formula formula;
+    PrologueFormula *formula = &state->formula;
     if (state->winograd.form.size == 0 || map->step->lasts ||
-        array_count(&conv->call.inputs[0]) == 0 || !read_formula(map->call.node, &formula)) {
+        array_count(&conv->call.inputs[0]) == 0 || !read_formula(map->call.node, formula)) {
         return;
     }
     const Array *inputs = map->call.inputs;
     const int64_t channels = state->weights.layout.depth;
-    state->has_prologue = lies_like(&inputs[formula.image], &conv->call.inputs[0]) &&
-                          is_vector_of(&inputs[formula.scale], channels) &&
-                          is_vector_of(&inputs[formula.shift], channels);
+    state->has_prologue = lies_like(&inputs[formula->image], &conv->call.inputs[0]) &&
+                          is_vector_of(&inputs[formula->scale], channels) &&
+                          is_vector_of(&inputs[formula->shift], channels);
     if (state->has_prologue) {
         launch_defer(map);
     }
@@ -85,15 +78,15 @@ void prologue_bind(Launch *conv) {
 bool prologue_run_winograd(const Launch *conv, const Product *product, Seats seats) {
     const ConvState *state = conv->state;
     const Launch *map = conv->joined;
-    Formula formula;
-    if (!state->has_prologue || !read_formula(map->call.node, &formula)) {
+    const PrologueFormula *formula = &state->formula;
+    if (!state->has_prologue) {
         return winograd_run(launch_cpu(conv), product, &state->winograd, seats);
     }
     const Array *inputs = map->call.inputs;
-    const Prologue prologue = {inputs[formula.scale].data, inputs[formula.shift].data,
-                               formula.rectifies};
+    const Prologue prologue = {inputs[formula->scale].data, inputs[formula->shift].data,
+                               formula->rectifies};
     Product whole = *product;
-    whole.input = inputs[formula.image].data;
+    whole.input = inputs[formula->image].data;
     whole.prologue = &prologue;
     if (winograd_run(launch_cpu(conv), &whole, &state->winograd, seats)) {
         return true;

@@ -105,9 +105,7 @@ static WinogradProducts seat_products(const WinogradJob *job, int seat, Range ti
                                  .weights = plan->weights,
                                  .sums = plan->sums};
     products.weights.data = seat_scratch(job->seats, seat);
-    products.sums.data = products.weights.data + (int64_t)plan->weights_across *
-                                                     form_weight_span(plan->form) *
-                                                     plan->weights.point_stride;
+    products.sums.data = products.weights.data + winograd_weight_floats(plan);
     // Resident sums overwrite the inputs of the point before, which have just been read.
     int64_t sum_points = plan->resident ? 1 : form_span(plan->form) * form_span(plan->form);
     products.inputs.data = products.sums.data + sum_points * plan->sums.point_stride;

@@ -40,6 +40,12 @@ static inline int64_t odd_lines(int64_t floats) {
     return (ceil_div(floats, line) | 1) * line;
 }
 
+// How many floats a seat's transformed weights take. They start its scratch memory.
+static inline int64_t winograd_weight_floats(const WinogradPlan *plan) {
+    return (int64_t)plan->weights_across * form_weight_span(plan->form) *
+           plan->weights.point_stride;
+}
+
 // Whether the window has one or two axes.
 static inline bool window_is_flat(const Geometry *window) {
     return window->kernel[AXIS_Z] == 1 && window->input[AXIS_Z] == 1 &&

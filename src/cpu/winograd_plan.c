@@ -41,9 +41,7 @@ static void block_resident(const Kernels *kernels, int64_t depth, WinogradPlan *
     plan->weights_across = plan->blocks == shares ? 2 : form_weight_span(plan->form);
     int64_t strip = depth * kernels->lanes;
     plan->weights = (PointMatrices){NULL, odd_lines(plan->strips * strip), strip, 0};
-    int64_t floats =
-        plan->block_tiles * plan->inputs.row_stride +
-        (int64_t)plan->weights_across * form_weight_span(plan->form) * plan->weights.point_stride;
+    int64_t floats = plan->block_tiles * plan->inputs.row_stride + winograd_weight_floats(plan);
     plan->seat_scratch = (size_t)floats * sizeof(float);
 }
 

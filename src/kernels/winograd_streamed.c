@@ -47,13 +47,9 @@ typedef struct Pass {
     Errand errand;
 } Pass;
 
-// Three weights at the points +p and -p.
-ALWAYS_INLINE void weights_at_pair(const float *weights, int64_t stride, Vec p, Vec square,
-                                   Vec *u) {
-    Vec middle = vec_settled(vec_load(weights + stride));
-    Vec even = vec_fma(square, vec_load(weights + 2 * stride), vec_load(weights));
-    u[0] = vec_fma(p, middle, even);
-    u[1] = vec_fma(p, -middle, even);
+ALWAYS_INLINE void load_at_pair(const float *weights, int64_t stride, Vec p, Vec *u) {
+    weights_at_pair(vec_load(weights), vec_load(weights + stride), vec_load(weights + 2 * stride),
+                    p, p * p, u);
 }
 
 ALWAYS_INLINE void multiply(const Pass *pass, int tiles, Group group) {
@@ -76,7 +72,7 @@ ALWAYS_INLINE void multiply(const Pass *pass, int tiles, Group group) {
         prefetch.next += prefetch.step;
         Vec u[] = {vec_load(weights), vec_load(weights + 2 * weight_stride)};
         if (group == GROUP_PAIR) {
-            weights_at_pair(weights, weight_stride, p, p * p, u);
+            load_at_pair(weights, weight_stride, p, u);
         }
         UNROLLED for (int i = 0; i < points; i++) {
             UNROLLED for (int t = 0; t < tiles; t++) {
@@ -84,7 +80,7 @@ ALWAYS_INLINE void multiply(const Pass *pass, int tiles, Group group) {
             }
         }
         if (errand.taps) {
-            weights_at_pair(errand.taps, errand.tap_stride, errand_p, errand_p * errand_p, u);
+            load_at_pair(errand.taps, errand.tap_stride, errand_p, u);
             vec_store(errand.runs, u[0]);
             vec_store(errand.runs + WINDOW * RUN, u[1]);
             errand.taps += LANES;

@@ -91,6 +91,14 @@ ALWAYS_INLINE void transform_weights(int size, const Vec *g, Vec *u) {
     }
 }
 
+// The same for one pair of points alone, whose value is not a constant.
+ALWAYS_INLINE void weights_at_pair(Vec first, Vec middle, Vec last, Vec p, Vec square, Vec *u) {
+    middle = vec_settled(middle);
+    Vec even = vec_fma(square, last, first);
+    u[0] = vec_fma(p, middle, even);
+    u[1] = vec_fma(p, -middle, even);
+}
+
 // The product of the differences between one point and all other finite ones. Pair -1 is point 0.
 ALWAYS_INLINE double divisor(const Points *points, int pair) {
     double square = pair < 0 ? 0 : (double)points->values[pair] * points->values[pair];

@@ -44,10 +44,11 @@ ALWAYS_INLINE void transform_strip(TileForm form, bool halved, const WinogradPro
                 const float *tap = weights + (y * WINDOW + across.taps[x]) * depth * LANES;
                 row[x] = halved ? vec_zip_low(vec_load(tap), vec_load(tap + LANES)) : vec_load(tap);
             }
-            Vec middle = vec_settled(row[1]);
-            Vec even = vec_fma(vec_set(across.square), row[2], row[0]);
-            columns[0][y] = vec_fma(vec_set(across.p), middle, even);
-            columns[1][y] = vec_fma(vec_set(across.p), -middle, even);
+            Vec pair[2];
+            weights_at_pair(row[0], row[1], row[2], vec_set(across.p), vec_set(across.square),
+                            pair);
+            columns[0][y] = pair[0];
+            columns[1][y] = pair[1];
         }
         UNROLLED for (int i = 0; i < 2; i++) {
             if (i < across.count) {
