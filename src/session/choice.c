@@ -1,7 +1,8 @@
-// Chooses among the variants that could serve a run.
+// Orders the variants that could serve a run.
 //
 // Several may fit the same inputs, and then round differently: one that assumes less also fuses
-// less. The oldest serves, so that a result does not depend on which runs came just before.
+// less. The oldest serves, so that the same inputs always get the same bits. For that, an
+// assumption in a body counts even in a run that would not come to it.
 #include "session/session.h"
 
 static bool has_item_rank(Value input, const Fed *fed) {
@@ -35,6 +36,7 @@ static void gather_from(Variant *variant, const Plan *plan) {
         if (check->is_assumption && sym_depends_on_run(check->truth)) {
             variant->assumes_results = true;
         } else if (check->is_assumption) {
+            variant->assumes_in_bodies |= plan != variant->plan;
             LIST_PUSH(&variant->arena, &variant->assumptions, check->truth);
             sym_tape_add(&variant->arena, &variant->assumption_tape, check->truth);
         }
@@ -66,7 +68,8 @@ static bool keeps_assumptions(const Variant *variant, const Workspace *workspace
         define_symbols(graph->inputs.items[i]->node, &workspace->fed[variant->inputs[i]].host,
                        values);
     }
-    bool keeps = sym_tape_run(&variant->assumption_tape, values);
+    (void)sym_tape_run(&variant->assumption_tape, values); // an overflow is for the run to report
+    bool keeps = true;
     for (int i = 0; i < graph->inputs.count; i++) {
         const Shape *shape = &graph->inputs.items[i]->shape;
         const Array *fed = &workspace->fed[variant->inputs[i]].host;
@@ -80,30 +83,49 @@ static bool keeps_assumptions(const Variant *variant, const Workspace *workspace
     return keeps;
 }
 
-// If no variant is sure to fit, the one that was used last is the best guess.
-bool variant_choose(const Variant *newest, Workspace *workspace, const Variant **chosen,
-                    Error *error) {
+// A run that finds a misfit in its own results has wasted its work so far. So the variant that was
+// used last goes first, if none of those before it could fit a run that it fits.
+static void prefer_last_used(const Workspace *workspace, Candidates *candidates) {
+    const Variant *last = workspace->runners ? workspace->runners->variant : NULL;
+    VariantSet before = 0;
+    for (int i = 0; i < candidates->count; i++) {
+        if (candidates->items[i] == last && (before & ~last->excludes) == 0) {
+            for (int j = i; j > 0; j--) {
+                candidates->items[j] = candidates->items[j - 1];
+            }
+            candidates->items[0] = last;
+            return;
+        }
+        before |= variant_bit(candidates->items[i]);
+    }
+}
+
+bool variant_find_candidates(const Variant *newest, Workspace *workspace, Candidates *candidates,
+                             Error *error) {
     const Variant *rivals[MAX_VARIANTS];
     int count = 0;
     for (const Variant *variant = newest; variant; variant = variant->older) {
-        if (!newest->older || variant_takes_inputs(variant, workspace)) {
+        if (variant_takes_inputs(variant, workspace)) {
             rivals[count++] = variant;
         }
     }
-    if (count == 1) {
-        *chosen = rivals[0];
+    candidates->count = 0;
+    if (count == 1 && !rivals[0]->assumes_results && !rivals[0]->assumes_in_bodies) {
+        candidates->items[candidates->count++] = rivals[0]; // its run checks as much
         return true;
     }
-    *chosen = workspace->runners ? workspace->runners->variant : NULL;
     for (int i = count - 1; i >= 0; i--) {
         size_t size = (size_t)rivals[i]->sym_count * sizeof(int64_t);
         if (!block_reserve(&workspace->choosing, NULL, size, error)) {
             return false;
         }
-        if (!rivals[i]->assumes_results && keeps_assumptions(rivals[i], workspace)) {
-            *chosen = rivals[i];
-            break;
+        if (keeps_assumptions(rivals[i], workspace)) {
+            candidates->items[candidates->count++] = rivals[i];
+            if (!rivals[i]->assumes_results) {
+                break;
+            }
         }
     }
+    prefer_last_used(workspace, candidates);
     return true;
 }

@@ -111,7 +111,10 @@ static void plan_variant(const Compilation *compilation, const Lowered *lowered)
     }
     variant->lowered = lowered;
     Graph *graph = opt_run(ir, lowered->graph, session->options.disabled);
-    variant->pairing = compilation->example ? compilation->example->pairing : NULL;
+    if (compilation->example) {
+        variant->pairing = compilation->example->pairing;
+        variant->excludes = compilation->example->refuted;
+    }
     if (variant->pairing) {
         find_read_inputs(session, variant, graph);
     }

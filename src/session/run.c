@@ -44,9 +44,8 @@ static bool inspect(void *context, Error *error) {
 static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) {
     const RunRequest *request = attempt->request;
     attempt->run.sizes_clash = false;
-    attempt->run.misfit = !variant_takes_inputs(variant, attempt->workspace);
-    if (attempt->run.misfit ||
-        !workspace_choose_runner(attempt->workspace, variant, attempt->arena, error)) {
+    attempt->run.misfit = false;
+    if (!workspace_choose_runner(attempt->workspace, variant, attempt->arena, error)) {
         return false;
     }
     if (request->state && !state_prepare(request->state, variant, &attempt->run, error)) {
@@ -80,14 +79,16 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
     return false;
 }
 
-// Tries a variant that the session has not kept, and releases it.
-static bool try_once(Attempt *attempt, Variant *variant, Error *error) {
+// Tries a variant that has just been made, and releases it unless the session has kept it.
+static bool try_fresh(Attempt *attempt, Variant *variant, Error *error) {
     Workspace *workspace = attempt->workspace;
-    attempt->arena = &variant->arena;
-    bool done = try_variant(attempt, variant, error);
+    attempt->arena = variant->is_kept ? &workspace->arena : &variant->arena;
+    bool done = variant_takes_inputs(variant, workspace) && try_variant(attempt, variant, error);
     attempt->arena = &workspace->arena;
-    workspace_drop_runner(workspace, variant);
-    variant_release(variant);
+    if (!variant->is_kept) {
+        workspace_drop_runner(workspace, variant);
+        variant_release(variant);
+    }
     return done;
 }
 
@@ -106,8 +107,7 @@ static bool try_new_variant(Attempt *attempt, const Variant *seen, Error *error)
         if (!variant) {
             return false;
         }
-        bool done = variant->is_kept ? try_variant(attempt, variant, error)
-                                     : try_once(attempt, variant, error);
+        bool done = try_fresh(attempt, variant, error);
         if (done || !run->misfit) {
             return done;
         }
@@ -123,29 +123,29 @@ static bool try_new_variant(Attempt *attempt, const Variant *seen, Error *error)
     }
 }
 
-// Tries the chosen variant, and then the others that are newer than `seen`.
-static bool try_known_variants(Attempt *attempt, const Variant *newest, const Variant *seen,
-                               Error *error) {
-    const Variant *chosen = NULL;
+static bool try_known_variants(Attempt *attempt, const Variant *newest, Error *error) {
+    Workspace *workspace = attempt->workspace;
+    Candidates candidates;
     attempt->run.sizes_clash = false;
-    attempt->run.misfit = variant_choose(newest, attempt->workspace, &chosen, error);
-    bool done = attempt->run.misfit && chosen && try_variant(attempt, chosen, error);
-    for (const Variant *variant = newest; !done && attempt->run.misfit && variant != seen;
-         variant = variant->older) {
-        done = variant != chosen && try_variant(attempt, variant, error);
+    attempt->run.misfit = variant_find_candidates(newest, workspace, &candidates, error);
+    for (int i = 0; attempt->run.misfit && i < candidates.count; i++) {
+        const Variant *variant = candidates.items[i];
+        if (!(workspace->refuted & variant_bit(variant)) && try_variant(attempt, variant, error)) {
+            return true;
+        }
+        workspace->refuted |= variant->assumes_results ? variant_bit(variant) : 0;
     }
-    return done;
+    return false;
 }
 
 static bool try_variants(Attempt *attempt, Error *error) {
     bool done = false;
-    const Variant *seen = NULL;
+    attempt->workspace->refuted = 0;
     do {
         const Variant *newest = atomic_load(&attempt->session->newest);
-        done = try_known_variants(attempt, newest, seen, error) ||
+        done = try_known_variants(attempt, newest, error) ||
                (attempt->run.misfit && try_new_variant(attempt, newest, error));
-        seen = newest;
-    } while (!done && attempt->run.misfit);
+        } while (!done && attempt->run.misfit);
     return done;
 }
 

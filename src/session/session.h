@@ -23,6 +23,9 @@
 // Inputs that fit none of this many variants get one that lasts for their run alone.
 enum { MAX_VARIANTS = 64 };
 
+// Of the variants that a session keeps: a bit for each.
+typedef uint64_t VariantSet;
+
 // Immutable once it is in the session's list.
 typedef struct Variant {
     Arena arena;
@@ -34,12 +37,18 @@ typedef struct Variant {
     bool *reads;             // with a pairing: for each of the model's inputs, whether it is used
     LIST(Sym) assumptions;   // those that depend on the inputs alone
     SymTape assumption_tape; // computes them, and the inputs' sizes
+    bool assumes_in_bodies;  // some are in an If or a Loop
     bool assumes_results;    // it has others too, which only a run can check
+    VariantSet excludes;     // older ones that assume other results, so that no run fits both
     int sym_count;
     int older_count;
     bool is_probe;
     bool is_kept; // in the session's list; else it is the caller's to release
 } Variant;
+
+static inline VariantSet variant_bit(const Variant *kept) {
+    return (VariantSet)1 << kept->older_count;
+}
 
 // A copy of one of the model's inputs or outputs, in a timed run.
 typedef struct Transfer {
@@ -86,6 +95,7 @@ typedef struct Workspace {
     const Pairing *pairing; // if the run is a state's
     Runner *runners;        // the one used last comes first
     Block choosing;         // for the values of Syms, while a variant is chosen
+    VariantSet refuted;     // those whose assumed results this run has found wrong
 } Workspace;
 
 struct tallow_session {
@@ -128,15 +138,20 @@ void session_explain_clash(tallow_session *session, const Workspace *workspace, 
 
 void variant_release(Variant *variant);
 
-// Prepares a variant that has its plan for variant_choose().
+// Prepares a variant that has its plan for variant_find_candidates().
 void variant_gather_assumptions(Variant *variant);
 
 // Whether the variant takes just the inputs that are fed, with their types and ranks.
 bool variant_takes_inputs(const Variant *variant, const Workspace *workspace);
 
-// Finds the variant to try first for the workspace's inputs, or NULL. It may not fit.
-bool variant_choose(const Variant *newest, Workspace *workspace, const Variant **chosen,
-                    Error *error);
+typedef struct Candidates {
+    const Variant *items[MAX_VARIANTS];
+    int count;
+} Candidates;
+
+// The variants that may fit the workspace's inputs, in the order in which to try them.
+bool variant_find_candidates(const Variant *newest, Workspace *workspace, Candidates *candidates,
+                             Error *error);
 
 typedef struct RunRequest {
     const tallow_feed *feeds;
