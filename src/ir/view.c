@@ -4,12 +4,15 @@
 // A step beyond this is multiplied into a stride only where it is really taken.
 enum { MAX_PLAIN_STEP = 1 << 16 };
 
-// Strides that are never followed become zero, so that equal views are equal nodes.
+// Strides that are never followed get fixed values, so that equal views are equal nodes. Those of
+// an empty view are not zero, which would tell a slice of it that there is an element to repeat.
 static void make_canonical(Ir *ir, Layout *layout) {
     bool is_empty = shape_is_empty(&layout->shape);
     for (int axis = 0; axis < layout->shape.rank; axis++) {
-        if (is_empty || sym_is(layout->shape.sizes[axis], 1)) {
+        if (sym_is(layout->shape.sizes[axis], 1)) {
             layout->strides[axis] = ir_int(ir, 0);
+        } else if (is_empty) {
+            layout->strides[axis] = ir_int(ir, 1);
         }
     }
     if (is_empty) {
