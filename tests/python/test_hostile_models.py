@@ -63,6 +63,27 @@ def test_a_string_attribute_is_not_cut_at_a_zero_byte(value):
         tallow.Session(proto.SerializeToString())
 
 
+def test_a_slice_of_an_empty_slice_is_not_read():
+    graph = """(int16[n] x, int64[1] end) => (y) {
+        empty = Slice(x, far, three)  part = Slice(empty, beyond, end)  y = Div(part, part)
+    }"""
+    weights = {"far": ints(65536), "three": ints(3), "beyond": ints(2**32)}
+    session = tallow.Session(model(graph, weights=weights))
+    feeds = {"x": zeros(0, dtype=np.int16), "end": ints(3)}
+    assert session.run(feeds)["y"].shape == (0,)
+    assert "Div" not in str(session.explain(feeds))
+
+
+@pytest.mark.parametrize(
+    ("node", "shape", "result"),
+    [("Det", (0, 2**20, 2**20), (0,)), ("Unique<axis = 0>", (0, HUGE), (0, HUGE))],
+)
+def test_no_turn_is_taken_over_the_columns_of_nothing(node, shape, result):
+    contents = model(f"(float[{', '.join('abc'[: len(shape)])}] x) => (y) {{ y = {node}(x) }}")
+    with tallow.deadline(30):
+        assert tallow.run(contents, {"x": zeros(*shape)})["y"].shape == result
+
+
 def test_an_empty_choice_is_the_default():
     graph = '(x, labels) => (y) { y = NegativeLogLikelihoodLoss<reduction = "">(x, labels) }'
     feeds = {"x": np.float32([[1], [3]]), "labels": ints(0, 0)}

@@ -54,6 +54,14 @@ def test_a_loop_with_an_empty_body_and_a_comparison_end_too(counter):
         tallow.compare(counter, counter, {"n": FOREVER})
 
 
+def test_a_scan_over_endless_empty_rows_ends():
+    graph = """(float[N, 0] x) => (y) {
+        y = Scan<num_scan_inputs = 1, body = step (row) => (next) { next = Neg(row) }>(x)
+    }"""
+    with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
+        tallow.run(model(graph), {"x": np.zeros((2**40, 0), np.float32)})
+
+
 def test_another_thread_cancels_one_run(counter):
     stop, started = threading.Event(), threading.Event()
     results = []

@@ -39,7 +39,7 @@ static void lower_det(Lowering *l) {
         [MATRICES] = ir_reshape(ir, x, SHAPE(count, size, size)),
         [PRODUCTS] = filled(ir, TALLOW_FLOAT64, SHAPE(count, ir_int(ir, 1)), 1),
     };
-    Repeat loop = repeat_begin(ir, size, state, STATE_COUNT, STATE_COUNT);
+    Repeat loop = repeat_begin(ir, unless_none(ir, size, count), state, STATE_COUNT, STATE_COUNT);
     Value matrices = loop.inputs[MATRICES];
     Value stayed = ir_binary(ir, SCALAR_EQUAL, swap_in_pivot(ir, &matrices, loop.turn), loop.turn);
     Value row = ir_gather(ir, matrices, ROW, &loop.turn, 1);

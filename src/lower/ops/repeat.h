@@ -16,6 +16,11 @@ typedef struct Repeat {
     Operands operands; // of the node
 } Repeat;
 
+// So many turns, if there are any items to work on. An empty tensor's other axes may be vast.
+static inline Sym unless_none(Ir *ir, Sym turns, Sym items) {
+    return sym_mul(turns, sym_min(items, ir_int(ir, 1)));
+}
+
 // Starts the body. The first `carried_count` operands are initial values that each turn replaces;
 // the others stay as they are, and may be NULL.
 Repeat repeat_begin(Ir *ir, Sym turns, const Value *operands, int count, int carried_count);

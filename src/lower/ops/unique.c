@@ -30,7 +30,8 @@ static Value row_order(Ir *ir, Value rows) {
     if (sym_is(width, 0)) {
         return operands[ORDER];
     }
-    Repeat loop = repeat_begin(ir, width, operands, OPERAND_COUNT, 1);
+    Sym turns = unless_none(ir, width, ir_size(ir, rows, 0));
+    Repeat loop = repeat_begin(ir, turns, operands, OPERAND_COUNT, 1);
     Value order = loop.inputs[ORDER];
     Value indices[] = {order, ir_sub(ir, ir_scalar_like(ir, loop.turn, -1), loop.turn)};
     Value keys = ir_gather(ir, loop.inputs[COLUMNS], 0, indices, COUNT_OF(indices));
