@@ -1,6 +1,7 @@
 """The tallow command: its command line, reports and output files."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -154,6 +155,21 @@ def test_a_failed_write_leaves_the_old_file_alone(build_dir, execute, save_model
     assert "cannot write ./y.npy: File too large" in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "y.npy"}
     assert (tmp_path / "y.npy").read_text() == "old"
+
+
+def test_a_full_disk_is_reported_and_left_as_it_was(build_dir, execute, save_model, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = f"mount -t tmpfs -o size=64k small {disk}"
+    with_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    if subprocess.run([*with_disk, mount], check=False).returncode != 0:
+        pytest.skip("this system allows no mount namespace")
+    graph = "() => (small, large) { small = Neg(x)  large = Expand(x, n) }"
+    path = save_model(model(graph, weights={"x": np.float32([1]), "n": [100_000]}))
+    script = f'{mount}; echo old >disk/small.npy; "$@"; echo $?; ls -A disk; cat disk/*'
+    result = execute(*with_disk, script, "sh", build_dir / "bin/tallow", "run", path, "-o", "disk")
+    assert "cannot write disk/large.npy: No space left on device" in result.stderr
+    assert result.stdout.split()[-3:] == ["1", "small.npy", "old"]
 
 
 def test_a_full_standard_output_is_a_failure(command):
