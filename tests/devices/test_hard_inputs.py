@@ -45,5 +45,11 @@ def test_hard_data():
         )
 
 
+def test_a_norm_is_right_although_its_squares_overflow():
+    for layer in LAYERS.values():
+        if layer.kernel == "norm":
+            hard_data.check_vast_norm(layer, functools.partial(tallow.Session, device="cuda"))
+
+
 def test_masked_rows():
     hard_data.check_masked_rows(2, "cuda")

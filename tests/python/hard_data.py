@@ -217,6 +217,16 @@ def check_layer(layer, openers, kinds=(*OF_INPUTS, *OF_WEIGHTS)):
             judge.check(session.run({"x": x})["y"], ran[name], f"{kind.__name__} on {name}")
 
 
+def check_vast_norm(layer, opener):
+    """Its squares overflow float32, all of them or only some."""
+    x, weights = draw(layer, noise)
+    session = opener(layer.model(weights))
+    for scale in np.float32([1e12, 1e19, 1e36]):
+        for vast in (x * scale, np.where(x > 2, x * scale, x)):
+            y = session.run({"x": vast})["y"]
+            np.testing.assert_allclose(y, layer.compute(vast, weights, float), 1e-6, 1e-6)
+
+
 def check_masked_rows(queries, device, **settings):
     """A row that is all masked is NaN, zeros or an even mix, as its graph says in plain steps."""
     graph = """(float[2, Q, 32] q, float[2, 32, K] k, float[2, K, 32] v, MASK[Q, K] mask) => (y) {

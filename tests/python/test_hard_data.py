@@ -10,9 +10,9 @@ import tallow
 from hard_data import (
     check_layer,
     check_masked_rows,
+    check_vast_norm,
     draw,
     kernels_of,
-    nearly_overflowing,
     noise,
     zero_rows,
 )
@@ -61,11 +61,8 @@ def test_hard_data(name, is_sanitized):
 
 @pytest.mark.parametrize("name", [name for name, layer in LAYERS.items() if layer.kernel == "norm"])
 def test_a_norm_is_right_although_its_squares_overflow(name):
-    layer = LAYERS[name]
-    x, weights = draw(layer, nearly_overflowing)
     for isa in ISAS:
-        y = opener(layer, 2, isa)(layer.model(weights)).run({"x": x})["y"]
-        np.testing.assert_allclose(y, layer.compute(x, weights, float), atol=1e-6)
+        check_vast_norm(LAYERS[name], opener(LAYERS[name], 2, isa))
 
 
 @pytest.mark.parametrize("training", [0, 1])

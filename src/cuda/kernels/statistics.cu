@@ -2,6 +2,26 @@
 // group that is read from memory each time or that is held in registers.
 #include "cuda/kernels/teams.cuh"
 
+// Sums squares without overflow, in place of SCALAR_ADD. Those of large numbers are scaled down,
+// and marked by a minus sign. Either kind, and its mean, stays in range for 2^39 terms.
+struct SquareSum {
+    static constexpr float LARGE = 0x1p44F;
+    static constexpr float SCALE = 0x1p-84F;
+
+    template <class T> static __device__ __forceinline__ T term(T x) {
+        return fabs(x) < LARGE ? x * x : -(x * SCALE) * (x * SCALE);
+    }
+};
+
+template <class T> DEVICE T fold(SquareSum, T a, T b) {
+    auto scaled = [](T sum) { return sum < 0 ? sum : -sum * SquareSum::SCALE * SquareSum::SCALE; };
+    return a < 0 || b < 0 ? scaled(a) + scaled(b) : a + b;
+}
+
+template <class T> DEVICE T identity(SquareSum) {
+    return 0;
+}
+
 // A group of any type, size and layout.
 //
 // A large one is spread over the grid's layers. Blocks cannot wait for each other, so the kernel is
@@ -41,7 +61,7 @@ template <class T> struct StreamedGroup {
 
     // Stretches are folded first, so that a long sum keeps its accuracy with little of the wider
     // arithmetic.
-    template <class Term> __device__ __forceinline__ T total(ScalarOp op, Term term) {
+    template <class Op, class Term> __device__ __forceinline__ T total(Op op, Term term) {
         typedef typename Wide<T>::Type Total;
         Total total = identity<Total>(op);
         bool has_group = team.group < arguments.group_count;
@@ -126,7 +146,7 @@ struct HeldGroup {
         }
     }
 
-    template <class Term> __device__ __forceinline__ float total(ScalarOp op, Term term) const {
+    template <class Op, class Term> __device__ __forceinline__ float total(Op op, Term term) const {
         float total = identity<float>(op);
 #pragma unroll
         for (int i = 0; i < HELD_QUADS; i++) {
@@ -199,9 +219,11 @@ template <class Group> DEVICE void normalize_groups(const GroupArguments &argume
             mean = group.total(SCALAR_ADD, centered) / count;
             correction = group.total(SCALAR_ADD, centered) / count;
         }
-        T squares = group.total(SCALAR_ADD, [&](T x) { return centered(x) * centered(x); });
-        T factor = 1 / sqrt(squares / count + (T)arguments.attributes.norm.epsilon);
-        group.write([&](T x) { return centered(x) * factor; });
+        T squares = group.total(SquareSum(), [&](T x) { return SquareSum::term(centered(x)); });
+        T scale = squares < 0 ? SquareSum::SCALE : 1;
+        T epsilon = (T)arguments.attributes.norm.epsilon * scale * scale;
+        T factor = 1 / sqrt(fabs(squares) / count + epsilon);
+        group.write([&](T x) { return centered(x) * scale * factor; });
     });
 }
 
