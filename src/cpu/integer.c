@@ -199,11 +199,9 @@ static IntegerProduct product_of(const Launch *launch, Quantizer input) {
 
 // Just past the element with the highest address.
 static const uint8_t *end_of(const Array *bytes) {
-    int64_t reach = 1;
-    for (int axis = 0; axis < bytes->rank; axis++) {
-        reach += max_i64((bytes->sizes[axis] - 1) * bytes->strides[axis], 0);
-    }
-    return array_count(bytes) > 0 ? array_at(bytes, reach) : bytes->data;
+    Extent extent;
+    (void)array_extent(bytes, &extent);
+    return array_at(bytes, extent.end);
 }
 
 // For weights that are not constant. A convolution has just matrix 0.

@@ -29,22 +29,14 @@ static bool is_identity(Ir *ir, Value x, const Layout *layout) {
 static bool is_known_to_overrun(Ir *ir, Value x, const Layout *layout) {
     Array view;
     int64_t count = 0;
-    int64_t low = 0;
-    if (!layout_is_constant(layout, &view, &low) || shape_is_empty(&layout->shape) ||
+    int64_t offset = 0;
+    if (!layout_is_constant(layout, &view, &offset) || shape_is_empty(&layout->shape) ||
         !sym_is_constant(shape_count(ir->syms, &x->shape), &count)) {
         return false;
     }
-    int64_t high = low;
-    for (int axis = 0; axis < view.rank; axis++) {
-        int64_t *end = view.strides[axis] < 0 ? &low : &high;
-        int64_t travel = 0;
-        if (view.sizes[axis] < 0 ||
-            __builtin_mul_overflow(view.sizes[axis] - 1, view.strides[axis], &travel) ||
-            __builtin_add_overflow(*end, travel, end)) {
-            return true;
-        }
-    }
-    return low < 0 || high >= count;
+    Extent extent;
+    return !array_extent(&view, &extent) || offset < 0 || extent.low < -offset ||
+           extent.end > count - offset;
 }
 
 static Value add_view(Ir *ir, Value x, const Layout *layout) {

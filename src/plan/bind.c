@@ -163,6 +163,21 @@ static bool blame_largest(const Frame *frame, const Segment *segment, Error *err
     return largest && blame(frame->plan->steps.items[largest->first_step].node, error);
 }
 
+static bool add_address(BoundStep *step, const Buffer *buffer, Array *array, int64_t offset,
+                        Error *error) {
+    const int64_t width = (int64_t)dtype_size(array->dtype);
+    Extent extent;
+    int64_t end = 0;
+    if (!array_extent(array, &extent) || offset < 0 || extent.low < -offset ||
+        __builtin_add_overflow(offset, extent.end, &end) ||
+        __builtin_mul_overflow(end, width, &end)) {
+        return fail_stray_operand(error);
+    }
+    step->addresses[step->address_count++] =
+        (Address){&array->data, buffer->id, offset * width, (size_t)end};
+    return true;
+}
+
 static bool bind_operand(BoundStep *step, const Operand *operand, Array *array, Run *run,
                          Error *error) {
     const Layout *layout = &operand->layout;
@@ -175,13 +190,9 @@ static bool bind_operand(BoundStep *step, const Operand *operand, Array *array, 
         array->strides[axis] = run->values[sym_id(layout->strides[axis])];
     }
     step->is_brief &= size <= LARGEST_BRIEF_OPERAND;
-    if (operand->buffer) {
-        // An empty view may start anywhere.
-        int64_t offset = size ? run->values[sym_id(layout->offset)] : 0;
-        step->addresses[step->address_count++] = (Address){
-            &array->data, operand->buffer->id, offset * (int64_t)dtype_size(array->dtype)};
-    }
-    return true;
+    // An empty view may start anywhere.
+    int64_t offset = size ? run->values[sym_id(layout->offset)] : 0;
+    return !operand->buffer || add_address(step, operand->buffer, array, offset, error);
 }
 
 // Gives the sizes that are known beforehand, which a loop that never turns needs, and 0 for the

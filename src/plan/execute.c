@@ -28,11 +28,19 @@ bool launch_is_deferred(const Launch *launch) {
     return launch->run == do_nothing;
 }
 
-void step_locate(BoundStep *step, const Run *run) {
+bool fail_stray_operand(Error *error) {
+    return FAIL(error, TALLOW_ERROR_UNSUPPORTED,
+                "an operand would lie outside its memory. This is a fault in Tallow");
+}
+
+bool step_locate(BoundStep *step, const Run *run, Error *error) {
     Launch *launch = &step->launch;
     bool moved = launch->scratch != step->frame->scratch.memory;
     for (int i = 0; i < step->address_count; i++) {
         const Address *address = &step->addresses[i];
+        if (address->end > step->frame->sizes[address->buffer]) {
+            return fail_stray_operand(error) || blame(launch->call.node, error);
+        }
         void *data = step->frame->bases[address->buffer] + address->offset;
         moved |= data != *address->data;
         *address->data = data;
@@ -42,6 +50,7 @@ void step_locate(BoundStep *step, const Run *run) {
     launch->seats = (Seats){step->frame->seats.memory, step->frame->seat_stride};
     launch->queue = run->queue;
     launch->call.nonce = run->nonce;
+    return true;
 }
 
 bool step_copy(BoundStep *step, Direction direction, void *to, const void *from, size_t size,
@@ -101,7 +110,9 @@ bool run_kernel(BoundStep *step, Error *error) {
 static bool run_step(BoundStep *step, Run *run, Error *error) {
     const Call *call = &step->launch.call;
     bool done = true;
-    step_locate(step, run);
+    if (!step_locate(step, run, error)) {
+        return false;
+    }
     switch (call->node->primitive) {
     case PRIMITIVE_READ:
         return run_read(step, run, error);
@@ -188,6 +199,7 @@ static bool allocate_outputs(Frame *frame, const Segment *segment, OutputAllocat
 
 static void locate_growth(Frame *frame, const Growth *growth, const Array *array, int64_t *values) {
     frame->bases[growth->carry.input] = array->data;
+    frame->sizes[growth->carry.input] = SIZE_MAX; // its room is the caller's to make
     if (growth->pitch) {
         values[sym_id(growth->pitch)] = array->strides[growth->axis - 1];
     }
@@ -219,6 +231,7 @@ bool frame_run(Frame *frame, Run *run, const Array *inputs, OutputAllocator allo
     run->host_inputs = NULL;
     for (int i = 0; i < plan->graph->inputs.count; i++) {
         frame->bases[i] = inputs[i].data;
+        frame->sizes[i] = array_bytes(&inputs[i]);
         define_symbols(plan->graph->inputs.items[i]->node, &readable[i], run->values);
     }
     for (int i = 0; i < plan->growths.count; i++) {

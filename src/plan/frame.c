@@ -1,4 +1,5 @@
 // Making, releasing and inspecting frames.
+#include "ir/layout.h"
 #include "plan/frame_parts.h"
 
 static bool allocate_dynamic(void *context, int index, Array *output, Error *error) {
@@ -10,6 +11,7 @@ static bool allocate_dynamic(void *context, int index, Array *output, Error *err
     }
     output->data = frame->dynamic[buffer].memory;
     frame->bases[buffer] = output->data;
+    frame->sizes[buffer] = array_bytes(output);
     step->launch.call.outputs[index] = *output;
     return true;
 }
@@ -58,7 +60,12 @@ Frame *frame_create(Arena *arena, const Plan *plan) {
     frame->expected = NEW_ARRAY(arena, Array, plan->graph->inputs.count);
     frame->outputs = NEW_ARRAY(arena, Array, plan->graph->outputs.count);
     for (int i = 0; i < plan->buffers.count; i++) {
-        frame->bases[i] = (char *)plan->buffers.items[i]->constant;
+        const Buffer *buffer = plan->buffers.items[i];
+        Array whole = {.dtype = buffer->dtype, .rank = buffer->shape.rank};
+        if (buffer->kind == BUFFER_CONSTANT && shape_is_constant(&buffer->shape, whole.sizes)) {
+            frame->bases[i] = (char *)buffer->constant;
+            frame->sizes[i] = array_bytes(&whole);
+        }
     }
     for (int i = 0; i < plan->steps.count; i++) {
         create_step(arena, frame, &plan->steps.items[i], &frame->steps[i]);

@@ -9,6 +9,7 @@ typedef struct Address {
     void **data;
     int buffer;
     ptrdiff_t offset; // bytes
+    size_t end;       // of the bytes that it reaches in the buffer
 } Address;
 
 typedef struct BoundStep {
@@ -44,7 +45,7 @@ struct Frame {
     BoundStep *steps;
     BoundSegment *segments;
     char **bases;    // of each buffer
-    size_t *sizes;   // of each buffer, as it is bound
+    size_t *sizes;   // of each buffer, as it is bound or has been given
     Block *dynamic;  // of each buffer; used by the dynamic ones
     Array *expected; // the shape of each input that the first segment is bound to
     Array *outputs;
@@ -60,8 +61,12 @@ int segment_arena_count(const Segment *segment);
 // `inputs` are compared with the graph's when the first segment is bound.
 bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, Error *error);
 
-// Gives the step's launch its addresses and its run.
-void step_locate(BoundStep *step, const Run *run);
+// Gives the step's launch its addresses and its run. Fails if an operand is not within its buffer.
+bool step_locate(BoundStep *step, const Run *run, Error *error);
+
+// No model should cause this error. It stands between a wrong shape rule or pass and a stray
+// access.
+bool fail_stray_operand(Error *error);
 
 // Copies on the step's queue, and counts that in its cost.
 bool step_copy(BoundStep *step, Direction direction, void *to, const void *from, size_t size,

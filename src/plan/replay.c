@@ -37,7 +37,9 @@ bool run_stretch(BoundStep *steps, int count, Run *run, Error *error) {
     bool changed = false;
     bool idle = true;
     for (int i = 0; i < count; i++) {
-        step_locate(&steps[i], run);
+        if (!step_locate(&steps[i], run, error)) {
+            return false;
+        }
         changed |= steps[i].changed;
         idle &= steps[i].idle || steps[i].done;
         steps[i].changed = false;

@@ -139,11 +139,9 @@ static bool fetch(Queue *queue, const Array *written, tallow_tensor **copy, Erro
     if (!queue || array_count(written) == 0) {
         return copy_dense(written, copy, error);
     }
-    int64_t extent = 1;
-    for (int axis = 0; axis < written->rank; axis++) {
-        extent += (written->sizes[axis] - 1) * written->strides[axis];
-    }
-    size_t size = (size_t)extent * dtype_size(written->dtype);
+    Extent extent;
+    (void)array_extent(written, &extent);
+    size_t size = (size_t)extent.end * dtype_size(written->dtype);
     Array fetched = *written;
     fetched.data = memory_obtain(size, error);
     bool done = fetched.data &&

@@ -28,6 +28,22 @@ bool array_byte_size(DType dtype, int rank, const int64_t *sizes, size_t *bytes)
     return true;
 }
 
+bool array_extent(const Array *array, Extent *extent) {
+    *extent = (Extent){0, 1};
+    bool fits = true;
+    for (int axis = 0; axis < array->rank; axis++) {
+        if (array->sizes[axis] <= 0) {
+            *extent = (Extent){0};
+            return array->sizes[axis] == 0;
+        }
+        int64_t *side = array->strides[axis] < 0 ? &extent->low : &extent->end;
+        int64_t travel = 0;
+        fits &= !__builtin_mul_overflow(array->sizes[axis] - 1, array->strides[axis], &travel) &&
+                !__builtin_add_overflow(*side, travel, side);
+    }
+    return fits;
+}
+
 int64_t array_count(const Array *array) {
     return array_span(array, 0, array->rank);
 }

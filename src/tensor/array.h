@@ -33,6 +33,16 @@ static inline size_t array_bytes(const Array *array) {
     return (size_t)array_count(array) * dtype_size(array->dtype);
 }
 
+// How far from the array's first element its others lie, in elements: from `low` up to, not
+// including, `end`. Both are 0 if it is empty.
+typedef struct Extent {
+    int64_t low;
+    int64_t end;
+} Extent;
+
+// False if a size is negative, or the answer overflows.
+bool array_extent(const Array *array, Extent *extent);
+
 // Whether the array reaches every element of the `bytes` from its first on.
 bool array_covers(const Array *array, size_t bytes);
 
