@@ -38,7 +38,6 @@ AttentionBlock attention_block_of(const Launch *launch, int64_t index) {
                                      .scale = (float)attributes->attention.scale,
                                      .zeroes_nan = attributes->attention.zeroes_nan,
                                      .mask_replaces = attributes->attention.mask_replaces},
-
                             .out = (float *)out.data,
                             .out_stride = out.stride};
     const Array *mask = &inputs[ATTENTION_MASK];
@@ -70,7 +69,8 @@ static void bind(Launch *launch) {
     const Kernels *kernels = cpu->kernels;
     const Array *keys = &launch->call.inputs[ATTENTION_KEY];
     const Array *output = &launch->call.outputs[0];
-    if (array_count(keys) == 0) {
+    Array one_head = array_axes(keys, keys->rank - 2, keys->rank);
+    if (array_count(keys) == 0 || cpu_repeats_vastly(&one_head)) {
         cpu_bind_reference(launch);
         return;
     }

@@ -36,8 +36,15 @@ int cpu_threads_for(const CpuDevice *cpu, double cycles) {
     return threads >= cpu->threads ? cpu->threads : (int)max_i64((int64_t)threads, 1);
 }
 
+bool cpu_repeats_vastly(const Array *x) {
+    enum { LONGEST_READ = 1 << 28 };
+    Extent extent;
+    int64_t count = array_count(x);
+    return count > LONGEST_READ && array_extent(x, &extent) && count > extent.end - extent.low;
+}
+
 int64_t cpu_fewest_tasks(double cycles) {
-    enum { LONGEST_TASK = 50000000, MOST_TASKS = 1 << 14 };
+    enum { LONGEST_TASK = 50000000, MOST_TASKS = 1 << 22 };
     double tasks = cycles / LONGEST_TASK;
     return tasks >= MOST_TASKS ? MOST_TASKS : (int64_t)tasks + 1;
 }

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "base/allowance.h"
 #include "cpu/conv.h"
 #include "ir/builder.h"
 
@@ -240,7 +241,7 @@ static bool run(const Launch *launch, Error *error) {
         integer_run(launch, &product, &image);
         return true;
     }
-    for (int64_t index = 0; index < state->matrices; index++) {
+    for (int64_t index = 0; index < state->matrices && !work_is_abandoned(); index++) {
         run_matrix(launch, &product, &input, image, index);
     }
     return true;

@@ -51,6 +51,9 @@ static void bind_pooling(Launch *launch, int64_t lanes) {
     }
     int64_t pixels = array_span(y, 0, y->rank - 1);
     state->split = split_work(cpu, pixels, (double)pixels * (loads + cycles_per_pixel), 0);
+    if (cpu_repeats_vastly(&call->inputs[0])) {
+        cpu_bind_reference(launch);
+    }
 }
 
 static void bind(Launch *launch) {

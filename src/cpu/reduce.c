@@ -84,7 +84,6 @@ static bool run_one_stage(const Launch *launch, Error *error) {
 static bool run_two_stages(const Launch *launch, Error *error) {
     (void)error;
     const ReduceState *state = launch->state;
-
     void *first[GROUP_OPERANDS] = {launch->call.inputs[0].data, launch->scratch};
     void *second[GROUP_OPERANDS] = {launch->scratch, launch->call.outputs[0].data};
     groups_run(&state->stages[0], first, NULL, launch->seats);
@@ -95,14 +94,15 @@ static bool run_two_stages(const Launch *launch, Error *error) {
 static void bind(Launch *launch) {
     const Call *call = &launch->call;
     ReduceState *state = launch->state;
-    if (plan_two_stages(launch, state)) {
+    bool is_bounded = !cpu_repeats_vastly(&call->inputs[0]);
+    if (is_bounded && plan_two_stages(launch, state)) {
         size_t first = state->stages[0].split.seat_scratch;
         size_t second = state->stages[1].split.seat_scratch;
         launch->scratch_size = state->partial_bytes;
         launch->seat_size = first > second ? first : second;
         launch->run = run_two_stages;
-    } else if (plan_stage(launch, &call->inputs[0], &call->outputs[0],
-                          call->node->attributes.reduce.axes, &state->stages[0])) {
+    } else if (is_bounded && plan_stage(launch, &call->inputs[0], &call->outputs[0],
+                                        call->node->attributes.reduce.axes, &state->stages[0])) {
         launch->seat_size = state->stages[0].split.seat_scratch;
     } else {
         cpu_bind_reference(launch);

@@ -58,5 +58,9 @@ int cpu_threads_for(const CpuDevice *cpu, double cycles);
 // A run can be stopped only between tasks, so very long work needs this many. Other work gets 1.
 int64_t cpu_fewest_tasks(double cycles);
 
+// Whether a view repeats its elements so often that memory sets no bound on a task that reads it.
+// The reference kernels can be stopped anywhere, so they take such an operand.
+bool cpu_repeats_vastly(const Array *x);
+
 // For TunedKernel.supports: whether the node's first input and output are float32.
 bool cpu_is_float32(const Node *node);

@@ -9,7 +9,8 @@
 #include "ref/number.h"
 #include "ref/primitives.h"
 
-enum { CHUNK = 512 };
+// A chunk has so many entries, or fewer if they would move more than so many elements.
+enum { CHUNK = 512, CHUNK_ELEMENTS = 1 << 25 };
 enum { TABLE, ENTRIES };
 
 typedef struct Indexing {
@@ -17,6 +18,7 @@ typedef struct Indexing {
     const Array *table;
     int axis;
     int index_count;
+    int64_t chunk_entries;
     Array walk[MAX_RANK + 1]; // the indices, then the list's axes of their shape
     Array outer[2];           // by TABLE and ENTRIES
     Array inner[2];
@@ -76,7 +78,7 @@ static bool read_chunk(const Indexing *indexing, int64_t start, Chunk *chunk, Er
     const Array *table = indexing->table;
     const Array *list = &indexing->walk[indexing->index_count];
     int last = list->rank - 1;
-    chunk->count = min_i64(CHUNK, list->sizes[last] - start % list->sizes[last]);
+    chunk->count = min_i64(indexing->chunk_entries, list->sizes[last] - start % list->sizes[last]);
     chunk->list_offset = array_offset(list, 0, list->rank, start);
     chunk->list_stride = list->strides[last];
     chunk->common_offset = 0;
@@ -183,8 +185,11 @@ static bool move(const RefJob *job, const Array *table, const Array *list, int a
     const Array *lists = &indexing.outer[ENTRIES];
     int64_t outer_count = array_count(list) > 0 ? array_count(lists) : 0;
     int64_t entry_count = array_count(&indexing.walk[0]);
+    int64_t entry_size = max_i64(outer_count * array_count(indexing.inner), 1);
+    indexing.chunk_entries = min_i64(CHUNK, ceil_div(CHUNK_ELEMENTS, entry_size));
     Chunk chunk;
-    for (int64_t start = 0; start < entry_count; start += chunk.count) {
+    for (int64_t start = 0; start < entry_count && (start == 0 || !work_is_abandoned());
+         start += chunk.count) {
         if (!read_chunk(&indexing, start, &chunk, job->error)) {
             return false;
         }

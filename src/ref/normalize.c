@@ -110,7 +110,7 @@ static void weigh_keys(const Call *call, int64_t query, double *weights) {
     scores.sizes[last] = key_count;
     Array mask = array_broadcast(&call->inputs[ATTENTION_MASK], &scores);
     int64_t first_key = query / q->sizes[last - 1] * key_count;
-    for (int64_t i = 0; i < key_count; i++) {
+    for (int64_t i = 0; i < key_count && !turn_is_abandoned(i); i++) {
         Line key = line_along(&k, last, first_key + i);
         weights[i] = line_dot((Scalar){0}, line_along(q, last, query), key, q->sizes[last]).f64;
         weights[i] *= call->node->attributes.attention.scale;
@@ -136,7 +136,7 @@ bool ref_attention(const RefJob *job) {
         weigh_keys(job->call, query, weights.data);
         int64_t v_start = array_offset(&v, 0, last - 1, query / y->sizes[last - 1]);
         Line results = line_along(y, last, query);
-        for (int64_t i = 0; i < y->sizes[last]; i++) {
+        for (int64_t i = 0; i < y->sizes[last] && !turn_is_abandoned(i); i++) {
             Line column = {&v, v_start + i * v.strides[last], v.strides[last - 1]};
             Scalar sum = line_dot((Scalar){0}, (Line){&weights, 0, 1}, column, weights.sizes[0]);
             real_write(y, line_offset(results, i), sum.f64);

@@ -51,7 +51,7 @@ bool ref_matmul(const RefJob *job) {
     for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         Line a_row = line_along(&a, last, row);
         int64_t b_start = array_offset(&b, 0, last - 1, row / y->sizes[last - 1]);
-        for (int64_t column = 0; column < y->sizes[last]; column++) {
+        for (int64_t column = 0; column < y->sizes[last] && !turn_is_abandoned(column); column++) {
             Line b_column = {&b, b_start + column * b.strides[last], b.strides[last - 1]};
             finish(call, row, column, line_dot((Scalar){0}, a_row, b_column, a.sizes[last]));
         }
@@ -83,7 +83,8 @@ static Scalar convolve(const Call *call, int64_t batch, const WindowSpan *spans,
     Scalar zero = {0};
     Array zeros = {.data = &zero, .dtype = x->dtype};
     Scalar sum = {0};
-    for (int64_t tap = 0, taps = array_span(w, 1, last); tap < taps; tap++) {
+    for (int64_t tap = 0, taps = array_span(w, 1, last); tap < taps && !turn_is_abandoned(tap);
+         tap++) {
         Line pixel = {x, start, x->strides[last]};
         if (!locate_tap(x, window, spans, tap, &pixel.offset)) {
             pixel = (Line){&zeros, 0, 0};
@@ -104,7 +105,8 @@ bool ref_conv(const RefJob *job) {
          pixel++) {
         WindowSpan spans[MAX_SPATIAL] = {0};
         int64_t batch = window_spans(call, &call->node->attributes.product.window, pixel, spans);
-        for (int64_t channel = 0; channel < y->sizes[last]; channel++) {
+        for (int64_t channel = 0; channel < y->sizes[last] && !turn_is_abandoned(channel);
+             channel++) {
             finish(call, pixel, channel, convolve(call, batch, spans, channel));
         }
     }

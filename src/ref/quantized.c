@@ -19,7 +19,7 @@ static Quantizer input_quantizer(const Call *call) {
     }
     Scalar least = {.f64 = 0};
     Scalar greatest = {.f64 = 0};
-    for (int64_t i = 0, count = array_count(a); i < count; i++) {
+    for (int64_t i = 0, count = array_count(a); i < count && !element_is_abandoned(i); i++) {
         Scalar element = number_read(a, array_offset(a, 0, a->rank, i));
         least = number_apply(SCALAR_MIN, a->dtype, least, element);
         greatest = number_apply(SCALAR_MAX, a->dtype, greatest, element);
@@ -29,7 +29,7 @@ static Quantizer input_quantizer(const Call *call) {
 
 static uint32_t centered_dot(Line a, Quantizer input, Line b, int32_t b_zero, int64_t count) {
     uint32_t sum = 0;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !element_is_abandoned(i); i++) {
         Scalar element = number_read(a.array, line_offset(a, i));
         int64_t byte = a.array->dtype == TALLOW_FLOAT32 ? quantize_number((float)element.f64, input)
                                                         : element.i64;
@@ -65,7 +65,7 @@ bool ref_integer_matmul(const RefJob *job) {
     int last = y->rank - 1;
     for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         int64_t b_start = array_offset(&b, 0, last - 1, row / y->sizes[last - 1]);
-        for (int64_t column = 0; column < y->sizes[last]; column++) {
+        for (int64_t column = 0; column < y->sizes[last] && !turn_is_abandoned(column); column++) {
             Line b_column = {&b, b_start + column * b.strides[last], b.strides[last - 1]};
             uint32_t sum = centered_dot(line_along(&a, last, row), input, b_column,
                                         term(&call->inputs[INTEGER_B_ZERO], column), a.sizes[last]);
@@ -85,7 +85,8 @@ static uint32_t convolve(const Call *call, int64_t pixel, int64_t channel, Quant
     int64_t group = channel / (w->sizes[0] / call->node->attributes.product.groups);
     int32_t b_zero = term(&call->inputs[INTEGER_B_ZERO], channel);
     uint32_t sum = 0;
-    for (int64_t tap = 0, taps = array_span(w, 1, last); tap < taps; tap++) {
+    for (int64_t tap = 0, taps = array_span(w, 1, last); tap < taps && !turn_is_abandoned(tap);
+         tap++) {
         Line inputs = {x, batch * x->strides[0] + group * w->sizes[last] * x->strides[last],
                        x->strides[last]};
         Line weights = {w, channel * w->strides[0] + array_offset(w, 1, last, tap),
@@ -104,7 +105,8 @@ bool ref_integer_conv(const RefJob *job) {
     int last = y->rank - 1;
     for (int64_t pixel = 0, pixels = line_count(y, last); pixel < pixels && !work_is_abandoned();
          pixel++) {
-        for (int64_t channel = 0; channel < y->sizes[last]; channel++) {
+        for (int64_t channel = 0; channel < y->sizes[last] && !turn_is_abandoned(channel);
+             channel++) {
             finish_integer(call, pixel, channel, convolve(call, pixel, channel, input), input);
         }
     }
@@ -135,7 +137,7 @@ Scalar weights_dot(const Call *call, Scalar sum, Line inputs, Terms terms) {
     if (!blocks) {
         return line_dot(sum, inputs, terms.weights, terms.count);
     }
-    for (int64_t i = 0; i < terms.count; i++) {
+    for (int64_t i = 0; i < terms.count && !element_is_abandoned(i); i++) {
         int64_t block = (terms.first + i) / blocks->size;
         double zero = block_parameter(call, NARROW_ZEROS, terms.column, block, blocks->zero);
         double scale = block_parameter(call, NARROW_SCALES, terms.column, block, 1);
@@ -152,7 +154,7 @@ bool ref_narrow_matmul(const RefJob *job) {
     int last = y->rank - 1;
     for (int64_t row = 0, rows = line_count(y, last); row < rows && !work_is_abandoned(); row++) {
         Line inputs = line_along(a, last, row);
-        for (int64_t column = 0; column < y->sizes[last]; column++) {
+        for (int64_t column = 0; column < y->sizes[last] && !turn_is_abandoned(column); column++) {
             Terms terms = {line_along(&call->inputs[1], 1, column), column, 0, a->sizes[last]};
             Scalar sum = weights_dot(call, (Scalar){.f64 = 0}, inputs, terms);
             write_result(call, row, column, apply_epilogue(call, y->dtype, row, column, sum));

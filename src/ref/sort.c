@@ -39,7 +39,7 @@ static void select_first(Line line, int64_t size, bool descending, int64_t wante
     for (int64_t i = 0; i < wanted; i++) {
         heap[i] = read_entry(&reader, i, descending);
     }
-    for (int64_t i = wanted / 2 - 1; i >= 0; i--) {
+    for (int64_t i = wanted / 2 - 1; i >= 0 && !element_is_abandoned(i); i--) {
         sift_down(heap, wanted, i, heap[i]);
     }
     for (int64_t i = wanted; i < size && !element_is_abandoned(i); i++) {
@@ -48,7 +48,7 @@ static void select_first(Line line, int64_t size, bool descending, int64_t wante
             sift_down(heap, wanted, 0, entry);
         }
     }
-    for (int64_t last = wanted - 1; last > 0; last--) {
+    for (int64_t last = wanted - 1; last > 0 && !element_is_abandoned(last); last--) {
         Entry displaced = heap[last];
         heap[last] = heap[0];
         sift_down(heap, last, 0, displaced);

@@ -145,20 +145,45 @@ def test_a_long_step_is_left_unfinished(step, isa, threads):
     assert (y == {"product": 2, "convolution": 512 * 512, "pool": 1}[step]).all()
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        "y = ReduceSum(a)",
-        "y = ArgMax(a)",
-        "y, places = TopK(a, one)",
-        "y = MatMul(a, a)",
+VAST, WIDE = 2**36, 2**18
+F32, U8, I64 = np.float32, np.uint8, np.int64
+
+# A step, and for each operand its type, the shape that is fed, and the shape that repeats that.
+VAST_STEPS = {
+    "ReduceSum(a)": [(I64, [1], [VAST])],
+    "ReduceMean(a)": [(F32, [1, 64], [VAST, 64])],
+    "ArgMax(a)": [(I64, [1], [VAST])],
+    "TopK(a, one)": [(I64, [1], [VAST])],
+    "GlobalMaxPool(a)": [(F32, [1, 16, 1, 1], [1, 16, WIDE, WIDE])],
+    f"AveragePool<kernel_shape = [{WIDE}, {WIDE}]>(a)": [(F32, [1, 16, 1, 1], [1, 16, WIDE, WIDE])],
+    "MatMul(a, a)": [(I64, [1], [VAST])],
+    "MatMul(a, b)": [(I64, [1, WIDE], [1, WIDE]), (I64, [1, WIDE], [WIDE, WIDE])],
+    "MatMulInteger(a, b)": [
+        (U8, [1, 1, WIDE], [WIDE, 1, WIDE]),
+        (U8, [1, WIDE, 1], [WIDE, WIDE, 1]),
     ],
-)
-def test_a_step_over_one_repeated_element_stops(step):
-    graph = f"(int64[1] x, int64[1] n) => (y) {{ a = Expand(x, n)  {step} }}"
-    session = tallow.Session(model(graph, weights={"one": [1]}), "cpu", isa="reference")
-    with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
-        session.run({"x": [1], "n": [2**44]})
+    "MatMulInteger(a, a)": [(U8, [1], [VAST])],
+    "Attention(a, b, b)": [
+        (F32, [1, 1, 1, 16], [1, 1, 64, 16]),
+        (F32, [1, 1, 1, 16], [1, 1, VAST, 16]),
+    ],
+    "ScatterND(a, b, c)": [(F32, [4], [4]), (I64, [1, 1], [VAST, 1]), (F32, [1], [VAST])],
+}
+
+
+@pytest.mark.parametrize("isa", ["auto", "reference"])
+@pytest.mark.parametrize("step", VAST_STEPS)
+def test_a_step_over_repeated_elements_stops_or_is_refused(step, isa):
+    feeds, nodes = {}, []
+    for name, (dtype, fed, repeated) in zip("abc", VAST_STEPS[step], strict=False):
+        feeds |= {f"{name}_fed": np.zeros(fed, dtype), f"{name}_shape": np.array(repeated)}
+        nodes.append(f"{name} = Expand({name}_fed, {name}_shape)")
+    outputs = "y, places" if step.startswith("TopK") else "y"
+    graph = f"({', '.join(feeds)}) => (y) {{ {' '.join(nodes)} {outputs} = {step} }}"
+    contents = model(graph, opset=23, weights={"one": [1]})
+    session = tallow.Session(contents, "cpu", isa=isa, memory_budget=1 << 28)
+    with pytest.raises((tallow.DeadlineError, MemoryError)), tallow.deadline(SOON):
+        session.run(feeds)
 
 
 def test_a_result_that_is_kept_between_runs_is_never_left_half_made():
