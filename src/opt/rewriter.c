@@ -183,7 +183,8 @@ static Rewriter rewriter_start(Ir *ir, const Graph *graph) {
     for (int i = 0; i < graph->checks.count; i++) {
         Check *check = &graph->checks.items[i];
         int id = sym_id(check->truth);
-        if (check->is_assumption) {
+        // A question is an assumption of the constant 0, which is also what `3 == 4` comes to.
+        if (check->is_assumption && !check->is_question) {
             *table_place(ir->arena, &r.assumptions, &id, sizeof id) = check;
         }
     }
