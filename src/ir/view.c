@@ -4,8 +4,9 @@
 // A step beyond this is multiplied into a stride only where it is really taken.
 enum { MAX_PLAIN_STEP = 1 << 16 };
 
-// Strides that are never followed get fixed values, so that equal views are equal nodes. Those of
-// an empty view are not zero, which would tell a slice of it that there is an element to repeat.
+// Strides that are never followed get fixed values, so that equal views are equal nodes. A stride
+// of zero promises passes an element to repeat, whatever the axis's size, so an empty view has
+// none.
 static void make_canonical(Ir *ir, Layout *layout) {
     bool is_empty = shape_is_empty(&layout->shape);
     for (int axis = 0; axis < layout->shape.rank; axis++) {
@@ -123,7 +124,7 @@ Value ir_slice(Ir *ir, Value x, int axis, Sym start, Sym count, Sym step) {
         return ir->poison;
     }
     if (sym_lower_bound(step) < -MAX_PLAIN_STEP || sym_upper_bound(step) > MAX_PLAIN_STEP) {
-        step = sym_select(sym_less(ir_int(ir, 1), count), step, ir_int(ir, 0));
+        step = sym_select(sym_less(ir_int(ir, 1), count), step, ir_int(ir, 1));
     }
     Layout layout;
     Value source = view_source(ir->syms, x, &layout);

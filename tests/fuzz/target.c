@@ -62,8 +62,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
 bool succeeds(tallow_status status) {
     expect(status == TALLOW_OK || tallow_last_error()[0] != '\0', "a message");
-    expect(status == TALLOW_OK || !strstr(tallow_last_error(), "This is a fault in Tallow"),
-           "no fault that the library finds in itself");
+    if (status != TALLOW_OK && strstr(tallow_last_error(), "This is a fault in Tallow")) {
+        fprintf(stderr, "%s\n", tallow_last_error());
+        expect(false, "no fault that the library finds in itself");
+    }
     return status == TALLOW_OK;
 }
 

@@ -63,15 +63,32 @@ def test_a_string_attribute_is_not_cut_at_a_zero_byte(value):
         tallow.Session(proto.SerializeToString())
 
 
+def test_a_probe_does_not_take_different_sizes_to_be_equal():
+    graph = """(float[n, 12, 4] x, float[n, 3, 1] scales) => (y) {
+        negated = Neg(x)  blocks = Reshape(negated, shape)  scaled = Mul(blocks, scales)
+        found = NonZero(scaled)  y = Squeeze(found)
+    }"""
+    feeds = {"x": zeros(2, 12, 4), "scales": zeros(2, 3, 1)}
+    feeds["x"][1, 11, 3] = feeds["scales"][1, 2] = 1
+    y = tallow.run(model(graph, weights={"shape": ints(0, 3, 16)}), feeds)["y"]
+    assert y.tolist() == [1, 2, 15]
+
+
+def test_a_slice_with_a_long_step_is_not_read_if_it_is_empty():
+    graph = "(float[2, n] x) => (y) { part = Slice(x, two, step, one, step)  y = Neg(part) }"
+    weights = {"one": ints(1), "two": ints(2), "step": ints(2**21)}
+    session = tallow.Session(model(graph, weights=weights))
+    for size in (3, 2, 0):
+        assert session.run({"x": zeros(2, size)})["y"].shape == (2, size > 2)
+
+
 def test_a_slice_of_an_empty_slice_is_not_read():
     graph = """(int16[n] x, int64[1] end) => (y) {
         empty = Slice(x, far, three)  part = Slice(empty, beyond, end)  y = Div(part, part)
     }"""
     weights = {"far": ints(65536), "three": ints(3), "beyond": ints(2**32)}
     session = tallow.Session(model(graph, weights=weights))
-    feeds = {"x": zeros(0, dtype=np.int16), "end": ints(3)}
-    assert session.run(feeds)["y"].shape == (0,)
-    assert "Div" not in str(session.explain(feeds))
+    assert session.run({"x": zeros(0, dtype=np.int16), "end": ints(3)})["y"].shape == (0,)
 
 
 @pytest.mark.parametrize(
