@@ -1,4 +1,5 @@
-// Reads tensors in each of their encodings.
+#include "onnx/tensor.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -6,21 +7,15 @@
 
 #include "base/text.h"
 #include "onnx/fields.h"
-#include "onnx/reader.h"
 
 // Tensors up to this size are copied, so that equal ones are shared; larger ones stay in place.
 enum { LARGEST_COPIED = 4096 };
-
-// A few bytes of a sparse tensor can ask for any amount of memory.
-#define LARGEST_DENSIFIED ((size_t)1 << 31)
-
-typedef LIST(int64_t) Sizes;
 
 // What a tensor's message says, apart from its repeated elements.
 typedef struct Header {
     const char *name;
     int64_t type;
-    Sizes sizes;
+    TensorSizes sizes;
     Span raw; // `next` is NULL if there is none
     bool is_external;
     const char *location;
@@ -50,11 +45,11 @@ const char *onnx_unsupported_tensor(Arena *arena, int64_t type, int rank) {
     return NULL;
 }
 
-static void fail_tensor(Reader *reader, const OnnxTensor *tensor, const char *cause) {
+void fail_tensor(Reader *reader, const OnnxTensor *tensor, const char *cause) {
     wire_fail(&reader->wire, TALLOW_ERROR_MODEL, "tensor \"%s\" %s", tensor->name, cause);
 }
 
-static void read_sizes(Reader *reader, Field field, Sizes *sizes) {
+void read_tensor_sizes(Reader *reader, Field field, TensorSizes *sizes) {
     for (uint64_t bits; wire_next_number(&reader->wire, &field, WIRE_VARINT, &bits);) {
         LIST_PUSH(reader->arena, sizes, (int64_t)bits);
     }
@@ -97,7 +92,7 @@ static Header read_header(Reader *reader, Span message) {
     for (Field field; wire_next_field(wire, &message, &field);) {
         switch (field.number) {
         case TENSOR_SIZES:
-            read_sizes(reader, field, &header.sizes);
+            read_tensor_sizes(reader, field, &header.sizes);
             break;
         case TENSOR_TYPE:
             header.type = wire_integer(wire, field);
@@ -121,8 +116,8 @@ static Header read_header(Reader *reader, Span message) {
     return header;
 }
 
-// Gives a tensor its type and shape. False if its elements are not to be read.
-static bool describe(Reader *reader, OnnxTensor *tensor, int64_t type, Sizes sizes, size_t *size) {
+bool describe_tensor(Reader *reader, OnnxTensor *tensor, int64_t type, TensorSizes sizes,
+                     size_t *size) {
     tensor->unsupported = onnx_unsupported_tensor(reader->arena, type, sizes.count);
     if (tensor->unsupported) {
         return false;
@@ -136,7 +131,7 @@ static bool describe(Reader *reader, OnnxTensor *tensor, int64_t type, Sizes siz
     return !reader->wire.failed;
 }
 
-static Blob *copy_to_blob(Reader *reader, const void *bytes, size_t size) {
+Blob *copy_to_blob(Reader *reader, const void *bytes, size_t size) {
     Blob *blob = blob_intern(reader->blobs, bytes, size);
     blob_pin(blob);
     return blob;
@@ -277,7 +272,7 @@ OnnxTensor read_onnx_tensor(Reader *reader, Span message) {
     Header header = read_header(reader, message);
     OnnxTensor tensor = {.name = header.name};
     size_t size = 0;
-    if (!describe(reader, &tensor, header.type, header.sizes, &size)) {
+    if (!describe_tensor(reader, &tensor, header.type, header.sizes, &size)) {
         return tensor;
     }
     if (tensor.dtype == TALLOW_STRING) {
@@ -290,82 +285,5 @@ OnnxTensor read_onnx_tensor(Reader *reader, Span message) {
         take_repeated(reader, &tensor, message, size);
     }
     arena_release(&reader->model->scratch);
-    return tensor;
-}
-
-// ---- Sparse tensors ----
-
-// The row-major place that a row of coordinates names in an array of these sizes, or -1.
-static int64_t sparse_place(const OnnxTensor *indices, int64_t row, const Array *space) {
-    const void *coordinates = blob_data(indices->blob);
-    int64_t place = 0;
-    for (int axis = 0; axis < space->rank; axis++) {
-        int64_t coordinate = dtype_get_int(indices->dtype, coordinates, row * space->rank + axis);
-        if (coordinate < 0 || coordinate >= space->sizes[axis]) {
-            return -1;
-        }
-        place += coordinate * space->strides[axis];
-    }
-    return place;
-}
-
-static bool indices_suit(const OnnxTensor *indices, const OnnxTensor *values, int rank) {
-    if (!indices->blob || !dtype_is_integer(indices->dtype) || values->rank != 1) {
-        return false;
-    }
-    bool has_rows = indices->rank == 1 || (indices->rank == 2 && indices->sizes[1] == rank);
-    return has_rows && indices->sizes[0] == values->sizes[0];
-}
-
-static void densify(Reader *reader, OnnxTensor *tensor, const OnnxTensor *values,
-                    const OnnxTensor *indices, size_t size) {
-    size_t width = dtype_size(tensor->dtype);
-    int64_t count = (int64_t)(blob_size(values->blob) / width);
-    if (count > 0 && !indices_suit(indices, values, tensor->rank)) {
-        fail_tensor(reader, tensor, "is sparse, and its indices do not match its values");
-        return;
-    }
-    char *bytes = NEW_ARRAY(&reader->model->scratch, char, size);
-    int64_t flat_size = (int64_t)(size / width);
-    Array space = indices->rank == 1
-                      ? array_dense(tensor->dtype, 1, &flat_size, bytes)
-                      : array_dense(tensor->dtype, tensor->rank, tensor->sizes, bytes);
-    const char *elements = blob_bytes(values->blob);
-    for (int64_t i = 0; i < count; i++) {
-        int64_t place = sparse_place(indices, i, &space);
-        if (place < 0) {
-            fail_tensor(reader, tensor, "is sparse, and has an index out of range");
-            return;
-        }
-        memcpy(array_at(&space, place), elements + (size_t)i * width, width);
-    }
-    tensor->blob = copy_to_blob(reader, bytes, size);
-    arena_release(&reader->model->scratch);
-}
-
-OnnxTensor read_onnx_sparse_tensor(Reader *reader, Span message) {
-    Wire *wire = &reader->wire;
-    OnnxTensor values = {.name = "", .unsupported = "a sparse tensor with no values"};
-    OnnxTensor indices = {0};
-    Sizes sizes = {0};
-    for (Field field; wire_next_field(wire, &message, &field);) {
-        if (field.number == SPARSE_VALUES) {
-            values = read_onnx_tensor(reader, wire_bytes(wire, field));
-        } else if (field.number == SPARSE_INDICES) {
-            indices = read_onnx_tensor(reader, wire_bytes(wire, field));
-        } else if (field.number == SPARSE_SIZES) {
-            read_sizes(reader, field, &sizes);
-        }
-    }
-    OnnxTensor tensor = {.name = values.name, .unsupported = values.unsupported};
-    size_t size = 0;
-    if (values.unsupported || !describe(reader, &tensor, values.dtype, sizes, &size)) {
-        return tensor;
-    }
-    if (size > LARGEST_DENSIFIED) {
-        tensor.unsupported = "a sparse tensor of more than 2 GiB when dense";
-    } else {
-        densify(reader, &tensor, &values, &indices, size);
-    }
     return tensor;
 }
