@@ -53,6 +53,7 @@ COVERAGE_BUILD := $(BUILD)/coverage
 VENV_PYTHON := $(abspath $(VENV))/bin/python
 C_FILES = $(shell find bench cli examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 COMPILED_FILES = grep -oP '"file": "\K[^"]*' $(BUILD)/compile_commands.json
+TIDY := clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
 
 # An nvcc that the machine has comes first.
 export PATH := $(PATH):$(abspath $(VENV))/cuda/nvidia/cu13/bin
@@ -140,6 +141,7 @@ fuzz: all $(VENV)/test.installed
 	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(BUILD))/python \
 		$(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
+
 test-races: $(VENV)/test.installed
 	$(call configure,$(RACES_BUILD),-DTALLOW_SANITIZE_THREADS=ON -DTALLOW_CUDA=OFF)
 	$(call run_stress,$(RACES_BUILD),test_sharing)
@@ -196,8 +198,8 @@ lint: configure $(VENV)/lint.installed
 	$(VENV_PYTHON) -m ruff format --check
 	$(VENV_PYTHON) -m ruff check
 	$(VENV_PYTHON) -m mypy
-	$(COMPILED_FILES) | xargs -d '\n' -n 1 -P $(JOBS) \
-		clang-tidy --quiet --extra-arg=-fno-caret-diagnostics -p $(BUILD)
+	$(COMPILED_FILES) | xargs -d '\n' -n 1 -P $(JOBS) $(TIDY) -p $(BUILD)
+	$(TIDY) tests/fuzz/*.c -- -std=c11 -D_GNU_SOURCE -Icli -Iinclude -Isrc
 
 format: $(VENV)/lint.installed
 	@tools/install-packages.sh $(LINT_PACKAGES)

@@ -64,10 +64,16 @@ def time_command(name: str, nodes: int) -> dict[str, float]:
     return times
 
 
+def least(trials: list[dict[str, float]]) -> dict[str, float]:
+    """Most of a first run is touching new pages, whose cost varies tenfold on a virtual machine."""
+    return {stage: min(trial[stage] for trial in trials) for stage in trials[0]}
+
+
 def main() -> None:
     parser = workloads.argument_parser(__doc__)
     parser.add_argument("graphs", nargs="*", help=", ".join(large_graphs.GRAPHS))
     parser.add_argument("--nodes", type=int, default=50_000, help="of the larger graph")
+    parser.add_argument("--repeats", type=int, default=3, help="the least time counts")
     parser.add_argument("--command", action="store_true", help="time the command's reports")
     parser.add_argument("--most", type=float, default=30, help="fail above this ratio")
     options = parser.parse_args()
@@ -75,7 +81,10 @@ def main() -> None:
     figures = {}
     worst = 0.0
     for name in options.graphs or large_graphs.GRAPHS:
-        small, large = measure(name, options.nodes // FACTOR), measure(name, options.nodes)
+        small, large = (
+            least([measure(name, nodes) for _ in range(options.repeats)])
+            for nodes in (options.nodes // FACTOR, options.nodes)
+        )
         ratios = {stage: large[stage] / small[stage] for stage in large}
         worst = max([worst, *(ratios[s] for s in large if large[s] > NOTICEABLE_SECONDS)])
         cells = [f"{stage} {large[stage]:6.3f} s {ratios[stage]:4.0f}x" for stage in large]
