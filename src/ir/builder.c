@@ -156,10 +156,18 @@ void ir_require_sizes(Ir *ir, const Shape *shape) {
 }
 
 static void add_assumption(Ir *ir, Sym truth) {
-    add_check(ir, (Check){.truth = truth,
-                          .is_assumption = true,
-                          .origin = ir->origin,
-                          .message = "the inputs differ from those that were compiled for"});
+    Check check = {.truth = truth,
+                   .is_assumption = true,
+                   .origin = ir->origin,
+                   .message = "the inputs differ from those that were compiled for"};
+    LIST_PUSH(ir->arena, &ir->assumed, check);
+    add_check(ir, check);
+}
+
+void ir_repeat_assumptions(Ir *ir, int first, int end) {
+    for (int i = first; i < end; i++) {
+        add_check(ir, ir->assumed.items[i]);
+    }
 }
 
 bool ir_assume(Ir *ir, Sym truth) {
@@ -212,7 +220,9 @@ int64_t ir_decide(Ir *ir, Sym a) {
         return value;
     }
     if (sym_depends_on_run(a) ? find_answer(ir, a, &value) : sym_example(a, &value)) {
-        add_assumption(ir, sym_equal(a, ir_int(ir, value)));
+        // The example may break an earlier check, which is then the fault to report.
+        Sym truth = sym_equal(a, ir_int(ir, value));
+        add_assumption(ir, sym_is(truth, 0) ? sym_test_equal(a, ir_int(ir, value)) : truth);
     } else {
         ir->stopped = true;
     }

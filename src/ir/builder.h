@@ -64,6 +64,7 @@ typedef struct Ir {
     const char *fault;
     tallow_status fault_status;
     Questions questions;
+    LIST(Check) assumed; // so far, in any graph
     Value poison;
     struct IrScope *scope; // the builder's own tables for the graph being built
     Table programs;
@@ -111,6 +112,10 @@ bool ir_require_axis_count(Ir *ir, int count);
 // out. Returns whether `truth` may now be relied on.
 bool ir_assume(Ir *ir, Sym truth);
 
+// Adds Ir.assumed from `first` up to `end` to the graph being built, which relies on a conclusion
+// from a graph that is thrown away.
+void ir_repeat_assumptions(Ir *ir, int first, int end);
+
 // The value of `a`, for what must be known to compile at all, such as an axis. If `a` is not a
 // constant, this takes it from the example run and adds an assumption. With no example it stops
 // the builder without a fault and returns 0: the model is compiled when its inputs are known.
@@ -140,6 +145,9 @@ const Sym *ir_contents(Ir *ir, Value x, int *count);
 
 // Whether x is a constant, or a view of one; if so, sets `array` over its bytes, which are aligned.
 bool ir_constant_array(Value x, Array *array);
+
+// The CONST value that x is, or is a view of; or NULL.
+Value underlying_constant(Value x);
 
 // The blob that x is, or is a view of with a constant layout, or else NULL. Does not read it.
 Blob *ir_constant_layout(Value x, Array *array, int64_t *offset);
@@ -193,6 +201,9 @@ Value ir_squeeze(Ir *ir, Value x, int axis);
 
 // Any view of x's flat elements. The caller keeps it in range.
 Value ir_view(Ir *ir, Value x, const Layout *layout);
+
+// A view without the axes along which it only repeats; anything else as it is.
+Value ir_without_repeats(Ir *ir, Value x);
 
 Value ir_concat(Ir *ir, const Value *parts, int count, int axis);
 

@@ -11,7 +11,7 @@ enum { MAX_NUMERATOR = 1 << 23, MAX_DENOMINATOR = 1 << 24 };
 enum { FINEST_CONSTANT = 1 << 10 };
 
 // Hashes and the like mean to wrap, which symbolic arithmetic on sizes does not.
-#define MAX_UNWRAPPED ((int64_t)1 << 60)
+#define MAX_UNWRAPPED SYM_MAX_SIZE
 
 static Sym is_between(Ir *ir, Sym a, int64_t low, int64_t high) {
     return sym_min(sym_less_equal(ir_int(ir, low), a), sym_less_equal(a, ir_int(ir, high)));
@@ -164,6 +164,10 @@ static bool divide_floats(Ir *ir, DType dtype, Fraction a, Fraction b, Fraction 
 static bool divide_integers(Ir *ir, ScalarOp op, DType dtype, Sym a, Sym b, Fraction *result) {
     Sym quotient = op == SCALAR_MOD ? sym_div(a, b) : divide_toward_zero(ir, a, b);
     if (op == SCALAR_DIV) {
+        // The algebra takes n / n for 1, but dividing by zero gives zero.
+        if (ir->settings.assumes && !ir_assume(ir, negation(ir, is_zero(ir, b)))) {
+            quotient = sym_select(is_zero(ir, b), ir_int(ir, 0), quotient);
+        }
         return finish(ir, dtype, quotient, 1, result);
     }
     Sym remainder = sym_sub(a, sym_mul(b, quotient));

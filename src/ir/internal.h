@@ -84,9 +84,6 @@ int64_t element_offset(const Array *array, int64_t index);
 // Cuts each axis along which an array only repeats itself to one element.
 void drop_repeats(Array *array);
 
-// The CONST value that x is, or is a view of; or NULL.
-Value underlying_constant(Value x);
-
 // Computes a node that is in no graph, if its operands are constants and that is worth doing.
 bool ir_fold(Ir *ir, const Node *node, Value *outputs);
 

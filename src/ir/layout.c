@@ -88,6 +88,19 @@ bool layout_is_dense(SymTable *syms, const Layout *layout) {
     return true;
 }
 
+bool layout_remove_repeats(SymTable *syms, Layout *layout) {
+    bool dropped = false;
+    for (int axis = 0; axis < layout->shape.rank; axis++) {
+        Sym size = layout->shape.sizes[axis];
+        // An empty view may have an empty source, with no element to keep.
+        if (sym_is(layout->strides[axis], 0) && !sym_is(size, 1) && !sym_is(size, 0)) {
+            layout->shape.sizes[axis] = sym_constant(syms, 1);
+            dropped = true;
+        }
+    }
+    return dropped;
+}
+
 // ---- Composition ----
 //
 // A flat index into the inner layout is a number with one digit for each run of axes that merge.
@@ -177,6 +190,23 @@ static Sym assign_axis(const Layout *outer, int axis, Digit *digits, int count) 
     return sym_mul(step, digit->stride);
 }
 
+// A stride of zero promises an element to repeat. If an axis gets one from the inner layout, and
+// none walks the outermost digit, then that digit may be empty with nothing left to show it.
+static bool hides_emptiness(const Layout *outer, const Layout *composed, const Digit *outermost) {
+    bool gains_zero = false;
+    for (int axis = 0; axis < outer->shape.rank; axis++) {
+        Sym step = NULL;
+        if (sym_is(outer->shape.sizes[axis], 1) || sym_is(outer->strides[axis], 0)) {
+            continue;
+        }
+        if (sym_divide_exactly(outer->strides[axis], outermost->place, &step)) {
+            return false;
+        }
+        gains_zero |= sym_is(composed->strides[axis], 0);
+    }
+    return gains_zero && sym_lower_bound(outermost->size) < 1;
+}
+
 bool layout_compose(SymTable *syms, const Layout *inner, const Layout *outer, Layout *composed) {
     if (shape_is_empty(&inner->shape) || shape_is_empty(&outer->shape)) {
         *composed = layout_dense(syms, &outer->shape);
@@ -193,6 +223,9 @@ bool layout_compose(SymTable *syms, const Layout *inner, const Layout *outer, La
         if (!result.strides[axis]) {
             return false;
         }
+    }
+    if (hides_emptiness(outer, &result, &digits[count - 1])) {
+        return false;
     }
     for (int i = 0; i < count - 1; i++) {
         if (!sym_is(sym_less_equal(zero, digits[i].least), 1) ||

@@ -50,3 +50,6 @@ Layout view_layout(const Node *view);
 
 // The value that `x` is a view of, with x's layout over it; or x itself, dense.
 Value view_source(SymTable *syms, Value x, Layout *layout);
+
+// Gives size 1 to the axes that only repeat elements. False if there are none.
+bool layout_remove_repeats(SymTable *syms, Layout *layout);

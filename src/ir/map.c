@@ -13,21 +13,6 @@ const Program *ir_program(Ir *ir, const Instruction *code, int length) {
     return *place;
 }
 
-// A view without the axes along which it only repeats; anything else as it is.
-static Value without_repeats(Ir *ir, Value x) {
-    Layout layout;
-    Value source = view_source(ir->syms, x, &layout);
-    if (source == x || shape_is_empty(&x->shape) || shape_is_empty(&source->shape)) {
-        return x;
-    }
-    for (int axis = 0; axis < layout.shape.rank; axis++) {
-        if (sym_is(layout.strides[axis], 0)) {
-            layout.shape.sizes[axis] = ir_int(ir, 1);
-        }
-    }
-    return ir_view(ir, source, &layout);
-}
-
 static Shape common_shape(Ir *ir, const Value *inputs, int count) {
     Shape shape = {0};
     for (int i = 0; i < count; i++) {
@@ -64,7 +49,7 @@ Value ir_map(Ir *ir, const Program *program, const Value *inputs, int count) {
     }
     // Each distinct element is computed once, and the result is repeated as the operands were.
     for (int i = 0; i < count; i++) {
-        operands[i] = without_repeats(ir, operands[i]);
+        operands[i] = ir_without_repeats(ir, operands[i]);
     }
     Shape distinct = common_shape(ir, operands, count);
     return ir_expand(ir, add_map(ir, program, operands, count, &distinct), &shape);

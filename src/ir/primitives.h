@@ -59,8 +59,7 @@ typedef enum Primitive {
     PRIMITIVE_MATMUL,
     // (x[batch, spatial..., in], w[out, kernel..., in / groups], epilogue...)
     // -> [batch, spatial..., out]. Padding is zero. For the params, see Window, and for weights
-    // that
-    // stay narrow, NarrowInput.
+    // that stay narrow, NarrowInput.
     PRIMITIVE_CONV,
     // (x[batch, spatial..., channels]) -> [batch, spatial..., channels]. POOL_MAX may have a second
     // output: the int64 row-major place of the first maximum among x's spatial axes.

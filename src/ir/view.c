@@ -1,7 +1,7 @@
 // Reshape, transpose and slice: views, each composed with the one before it.
 #include "ir/internal.h"
 
-// A step beyond this is multiplied into a stride only where it is really taken.
+// A step beyond this, or one on a long stride, is multiplied in only where it is really taken.
 enum { MAX_PLAIN_STEP = 1 << 16 };
 
 // Strides that are never followed get fixed values, so that equal views are equal nodes. A stride
@@ -76,6 +76,14 @@ Value ir_view(Ir *ir, Value x, const Layout *layout) {
     return x;
 }
 
+Value ir_without_repeats(Ir *ir, Value x) {
+    Layout layout;
+    Value source = view_source(ir->syms, x, &layout);
+    bool repeats =
+        source != x && !shape_is_empty(&source->shape) && layout_remove_repeats(ir->syms, &layout);
+    return repeats ? ir_view(ir, source, &layout) : x;
+}
+
 Value ir_reshape(Ir *ir, Value x, const Shape *shape) {
     if (HALTS(ir, x)) {
         return ir->poison;
@@ -123,11 +131,15 @@ Value ir_slice(Ir *ir, Value x, int axis, Sym start, Sym count, Sym step) {
     if (!ir_resolve_axis(ir, x, &axis)) {
         return ir->poison;
     }
-    if (sym_lower_bound(step) < -MAX_PLAIN_STEP || sym_upper_bound(step) > MAX_PLAIN_STEP) {
-        step = sym_select(sym_less(ir_int(ir, 1), count), step, ir_int(ir, 1));
-    }
     Layout layout;
     Value source = view_source(ir->syms, x, &layout);
+    int64_t stride = 0;
+    bool has_long_stride = sym_is_constant(layout.strides[axis], &stride) && !sym_is(step, 1) &&
+                           (stride > INT32_MAX || stride < -INT32_MAX);
+    if (has_long_stride || sym_lower_bound(step) < -MAX_PLAIN_STEP ||
+        sym_upper_bound(step) > MAX_PLAIN_STEP) {
+        step = sym_select(sym_less(ir_int(ir, 1), count), step, ir_int(ir, 1));
+    }
     layout.offset = sym_add(layout.offset, sym_mul(start, layout.strides[axis]));
     layout.strides[axis] = sym_mul(layout.strides[axis], step);
     layout.shape.sizes[axis] = count;

@@ -18,7 +18,7 @@ static bool reshape_operand(Ir *ir, Layout *layout, const Shape *from, const Sha
     if (!layout_reshape(ir->syms, &repeated, to, layout)) {
         return false;
     }
-    remove_repeats(ir, layout);
+    layout_remove_repeats(ir->syms, layout);
     return true;
 }
 

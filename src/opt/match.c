@@ -11,7 +11,7 @@ static const double CONSTANT_TOLERANCE = 2e-6;
 
 ScalarOp single_op(Value x) {
     const Node *node = x->node;
-    if (node->primitive != PRIMITIVE_MAP) {
+    if (!is_primitive(x, PRIMITIVE_MAP)) {
         return SCALAR_OP_COUNT;
     }
     const Program *program = node->attributes.program;
@@ -33,12 +33,14 @@ bool is_product(const Node *node) {
     return has_epilogue(node->primitive) || node->primitive == PRIMITIVE_ATTENTION;
 }
 
-static Value under_view(Value x) {
-    return is_primitive(x, PRIMITIVE_VIEW) ? operand(x, 0) : x;
+bool is_constant(Value x) {
+    return underlying_constant(x) != NULL;
 }
 
-bool is_constant(Value x) {
-    return is_primitive(under_view(x), PRIMITIVE_CONST);
+bool is_stored(Value x) {
+    Array array;
+    int64_t offset = 0;
+    return x && ir_constant_layout(x, &array, &offset);
 }
 
 // The stored bytes of a uniform value's element, aligned.
@@ -46,7 +48,7 @@ static bool read_uniform(Value x, Scalar *stored) {
     if (!is_constant(x)) {
         return false;
     }
-    Blob *blob = under_view(x)->node->attributes.blob;
+    Blob *blob = underlying_constant(x)->node->attributes.blob;
     size_t size = blob_size(blob);
     size_t width = dtype_size(x->dtype);
     if (size == 0 || size > MAX_UNIFORM_BYTES) {
@@ -73,7 +75,7 @@ bool is_own_rounding(const Node *node) {
 
 Value match_widened_halves(Ir *ir, Value x) {
     Layout layout;
-    Value cast = is_poison(x) ? x : view_source(ir->syms, x, &layout);
+    Value cast = view_source(ir->syms, x, &layout);
     bool widens = x->dtype == TALLOW_FLOAT32 && single_op(cast) == SCALAR_CAST &&
                   dtype_is_half(operand(cast, 0)->dtype);
     return widens ? ir_view(ir, operand(cast, 0), &layout) : NULL;

@@ -20,6 +20,9 @@ bool is_product(const Node *node);
 // Whether x is a constant or a view of one.
 bool is_constant(Value x);
 
+// The same, where no size or offset of the view is symbolic. x may be NULL.
+bool is_stored(Value x);
+
 // Whether the node rounds to a 16-bit float what was computed for the same node of the model.
 bool is_own_rounding(const Node *node);
 

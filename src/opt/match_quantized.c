@@ -28,18 +28,6 @@ bool match_quantizer(Value x, ScalarOp op, Quantizer *quantizer) {
     return scale >= LEAST_SCALE && scale <= GREATEST_SCALE && shape_equal(&value->shape, &x->shape);
 }
 
-Draft draft_again(Ir *ir, const Node *node) {
-    Draft draft = {
-        .model = node,
-        .inputs = arena_copy(ir->arena, node->inputs, (size_t)node->input_count * sizeof(Value)),
-        .input_count = node->input_count,
-        .params = node->params,
-        .shape = node->outputs[0].shape,
-    };
-    memcpy(&draft.attributes, &node->attributes, sizeof draft.attributes);
-    return draft;
-}
-
 bool match_dequantized(Ir *ir, Value x, Dequantized *found) {
     found->map = view_source(ir->syms, x, &found->layout);
     if (single_op(found->map) != SCALAR_DEQUANTIZE) {

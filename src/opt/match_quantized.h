@@ -30,6 +30,3 @@ bool match_dequantized(Ir *ir, Value x, Dequantized *found);
 // The map's scale or zero for each place along `axes` of the view, which are listed in the order
 // that the result has. NULL if it varies along another axis.
 Value parameter_along(Ir *ir, const Dequantized *x, int index, const int *axes, int count);
-
-// A draft that would copy a node of the new graph.
-Draft draft_again(Ir *ir, const Node *node);

@@ -15,12 +15,6 @@ typedef struct Columns {
     int64_t depth; // the weights in each
 } Columns;
 
-static bool is_stored(Value x) {
-    Array array;
-    int64_t offset = 0;
-    return x && ir_constant_layout(x, &array, &offset);
-}
-
 // A view that repeats a constant might be copied in each run.
 static bool is_stored_whole(Value x) {
     Array array;

@@ -76,9 +76,11 @@ float *read_channels(Ir *ir, const Product *product, Value x, float otherwise) {
         return NULL;
     }
     int64_t count = array_count(&array);
-    if (count != 1 && count != channels) {
+    int64_t bytes = channels * (int64_t)sizeof(float);
+    if ((count != 1 && count != channels) || bytes > ir->fold_budget) {
         return NULL;
     }
+    ir->fold_budget -= bytes;
     int64_t stride = count == 1 ? 0 : array.strides[array.rank - 1];
     float *elements = NEW_ARRAY(ir->arena, float, channels);
     dtype_load(TALLOW_FLOAT32, array.data, stride, channels, elements);
@@ -87,5 +89,11 @@ float *read_channels(Ir *ir, const Product *product, Value x, float otherwise) {
 
 Value channel_constant(Ir *ir, const Product *product, const float *elements) {
     int64_t channels = product_channels(product);
-    return ir_constant(ir, TALLOW_FLOAT32, 1, &channels, elements);
+    // Unlike a weight, it earns no allowance for more folding.
+    const int64_t budget = ir->fold_budget;
+    const int64_t work = ir->fold_work;
+    Value x = ir_constant(ir, TALLOW_FLOAT32, 1, &channels, elements);
+    ir->fold_budget = budget;
+    ir->fold_work = work;
+    return x;
 }

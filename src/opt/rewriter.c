@@ -62,12 +62,12 @@ bool rewriter_replace(Rewriter *r, const Node *node, Value value) {
     return true;
 }
 
-Draft rewriter_draft(const Rewriter *r, const Node *node) {
+static Draft draft_of(Ir *ir, const Node *node, Value *inputs) {
     Draft draft = {
         .model = node,
-        .inputs = rewriter_inputs(r, node),
+        .inputs = inputs,
         .input_count = node->input_count,
-        .params = NEW_ARRAY(r->ir->arena, Sym, node->param_count),
+        .params = NEW_ARRAY(ir->arena, Sym, node->param_count),
         .shape = node->outputs[0].shape,
     };
     for (int i = 0; i < node->param_count; i++) {
@@ -75,6 +75,15 @@ Draft rewriter_draft(const Rewriter *r, const Node *node) {
     }
     memcpy(&draft.attributes, &node->attributes, sizeof draft.attributes);
     return draft;
+}
+
+Draft rewriter_draft(const Rewriter *r, const Node *node) {
+    return draft_of(r->ir, node, rewriter_inputs(r, node));
+}
+
+Draft draft_again(Ir *ir, const Node *node) {
+    size_t size = (size_t)node->input_count * sizeof(Value);
+    return draft_of(ir, node, arena_copy(ir->arena, node->inputs, size));
 }
 
 Value rewriter_build(Rewriter *r, const Draft *draft) {

@@ -73,6 +73,9 @@ typedef struct Draft {
 
 // A draft that would copy a node of the old graph.
 Draft rewriter_draft(const Rewriter *r, const Node *node);
+
+// A draft that would copy a node of the new graph.
+Draft draft_again(Ir *ir, const Node *node);
 Value rewriter_build(Rewriter *r, const Draft *draft);
 
 // The same, as another primitive or with another type of output than the model's.

@@ -45,11 +45,12 @@ static bool is_between_one_and(Sym size, int64_t limit) {
     return sym_is_constant(size, &value) && value >= 1 && value <= limit;
 }
 
-// Whether the weights, the scale and the bias are constant, and the epilogue reads nothing else.
+// Whether the weights, the scale and the bias are stored, and the epilogue reads nothing else. The
+// product moves up to its first sibling, where a later view's offset might not be known yet.
 static bool reads_only_constants(const Node *product) {
     for (int i = 1; i < product->input_count; i++) {
         bool is_late = i > EPILOGUE_BIAS && i < EPILOGUE_END;
-        if (product->inputs[i] && (is_late || !is_constant(product->inputs[i]))) {
+        if (product->inputs[i] && (is_late || !is_stored(product->inputs[i]))) {
             return false;
         }
     }

@@ -67,15 +67,6 @@ static bool cancel_casts(Rewriter *r, const Node *node) {
 
 // ---- Broadcast operands ----
 
-// x without the axes that only repeat it, or x itself.
-static Value without_repeats(Ir *ir, Value x) {
-    if (!is_primitive(x, PRIMITIVE_VIEW)) {
-        return x;
-    }
-    Strided strided = strided_of(ir, x, x->shape.rank);
-    return remove_repeats(ir, &strided.layout) ? strided_build(ir, &strided) : x;
-}
-
 static bool any_input_spans(const Draft *map, int axis) {
     for (int i = 0; i < map->input_count; i++) {
         const Shape *shape = &map->inputs[i]->shape;
@@ -92,7 +83,7 @@ static bool shrink_operands(Rewriter *r, const Node *node) {
     bool shrinks = false;
     for (int i = 0; i < node->input_count; i++) {
         Value x = rewriter_value(r, node->inputs[i]);
-        smaller[i] = without_repeats(r->ir, x);
+        smaller[i] = ir_without_repeats(r->ir, x);
         shrinks |= smaller[i] != x;
     }
     if (!shrinks) {

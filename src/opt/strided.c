@@ -29,19 +29,6 @@ int64_t stride_estimate(const Layout *layout, int axis) {
     return max_i64(stride, -stride);
 }
 
-bool remove_repeats(Ir *ir, Layout *layout) {
-    bool dropped = false;
-    for (int axis = 0; axis < layout->shape.rank; axis++) {
-        Sym size = layout->shape.sizes[axis];
-        // An empty view may have an empty source, with no element to keep.
-        if (sym_is(layout->strides[axis], 0) && !sym_is(size, 1) && !sym_is(size, 0)) {
-            layout->shape.sizes[axis] = ir_int(ir, 1);
-            dropped = true;
-        }
-    }
-    return dropped;
-}
-
 void sort_descending(int *items, int count, const int64_t *keys) {
     for (int i = 1; i < count; i++) {
         int item = items[i];

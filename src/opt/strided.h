@@ -24,9 +24,6 @@ bool axis_varies(const Layout *layout, int axis);
 // The magnitude of an axis's stride, for ordering.
 int64_t stride_estimate(const Layout *layout, int axis);
 
-// Gives size 1 to the axes that only repeat elements. False if there are none.
-bool remove_repeats(Ir *ir, Layout *layout);
-
 // The order of x's axes in memory, outermost first. Axes that do not vary go where the source has
 // axes of size 1, if that accounts for them, and otherwise stay where they are.
 AxisOrder physical_order(const Strided *x);

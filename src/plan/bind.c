@@ -77,6 +77,13 @@ static bool fail_size(const Array *array, Run *run, Error *error) {
     return false;
 }
 
+// Gives the array its sizes, and `*size` the bytes that it would take if dense.
+static bool measure(DType dtype, const Shape *shape, Run *run, Array *array, size_t *size,
+                    Error *error) {
+    evaluate_shape(shape, run->values, array);
+    return array_byte_size(dtype, array->rank, array->sizes, size) || fail_size(array, run, error);
+}
+
 static bool measure_buffers(Frame *frame, const Segment *segment, size_t *slot_sizes, Run *run,
                             Error *error) {
     memset(slot_sizes, 0, (size_t)segment->slot_count * sizeof *slot_sizes);
@@ -84,9 +91,7 @@ static bool measure_buffers(Frame *frame, const Segment *segment, size_t *slot_s
         const Buffer *buffer = segment->buffers.items[i];
         Array array;
         size_t size = 0;
-        evaluate_shape(&buffer->shape, run->values, &array);
-        if (!array_byte_size(buffer->dtype, array.rank, array.sizes, &size)) {
-            fail_size(&array, run, error);
+        if (!measure(buffer->dtype, &buffer->shape, run, &array, &size, error)) {
             return blame(frame->plan->steps.items[buffer->first_step].node, error);
         }
         frame->sizes[buffer->id] = size;
@@ -106,9 +111,7 @@ static bool measure_growths(Frame *frame, const Segment *segment, Run *run, Erro
         Value output = frame->plan->graph->outputs.items[index];
         Array array;
         size_t size = 0;
-        evaluate_shape(&output->shape, run->values, &array);
-        if (!array_byte_size(output->dtype, array.rank, array.sizes, &size)) {
-            fail_size(&array, run, error);
+        if (!measure(output->dtype, &output->shape, run, &array, &size, error)) {
             return blame(output->node, error);
         }
         frame->outputs[index] = array_dense(output->dtype, array.rank, array.sizes, NULL);
@@ -182,9 +185,8 @@ static bool bind_operand(BoundStep *step, const Operand *operand, Array *array, 
                          Error *error) {
     const Layout *layout = &operand->layout;
     size_t size = 0;
-    evaluate_shape(&layout->shape, run->values, array);
-    if (!array_byte_size(array->dtype, array->rank, array->sizes, &size)) {
-        return fail_size(array, run, error);
+    if (!measure(array->dtype, &layout->shape, run, array, &size, error)) {
+        return false;
     }
     for (int axis = 0; axis < array->rank; axis++) {
         array->strides[axis] = run->values[sym_id(layout->strides[axis])];

@@ -1,5 +1,6 @@
 // Walks a frame's steps.
 #include "base/clock.h"
+#include "ir/work.h"
 #include "plan/frame_parts.h"
 
 bool blame_origin(const Origin *origin, Error *error) {
@@ -141,6 +142,7 @@ static bool run_timed_step(BoundStep *step, Run *run, Error *error) {
         return false;
     }
     step->cost.seconds += step->bodies[0] ? 0 : clock_seconds() - start;
+    step->cost.flops += flops_of_call(&step->launch.call);
     step->cost.calls++;
     return !run->observe || run->observe(run->observe_context, &step->launch, error);
 }

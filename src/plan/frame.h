@@ -55,6 +55,7 @@ void define_symbols(const Node *node, const Array *arrays, int64_t *values);
 typedef struct StepCost {
     int64_t calls;
     double seconds; // without those of its bodies
+    double flops;
     size_t uploaded;
     size_t downloaded;
 } StepCost;

@@ -59,8 +59,16 @@ static bool call_guarded(void *context, Error *error) {
     return call->node->attributes.host.function(call, error);
 }
 
+// Whatever the device, a function may give up a run that must stop.
 static bool call_function(const Call *call, Error *error) {
-    return arena_guard(call_guarded, (void *)call, error) || blame(call->node, error);
+    Allowance unwatched = {0};
+    Allowance *allowance = allowance_current() ? allowance_current() : &unwatched;
+    bool may_abandon = allowance->may_abandon;
+    allowance->may_abandon = true;
+    bool done = arena_guard(call_guarded, (void *)call, error) &&
+                (!allowance->stopped || allowance_fail(allowance, error));
+    allowance->may_abandon = may_abandon;
+    return done || blame(call->node, error);
 }
 
 bool run_host(BoundStep *step, Error *error) {

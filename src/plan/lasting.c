@@ -5,7 +5,8 @@
 // A concatenation can be found to vary after a part of it has been read, so marking is repeated.
 enum { MOST_ROUNDS = 4 };
 
-// Those left out can meet bad data, which a device may report only later, or may be joined.
+// Those left out can meet bad data, which a device may report only later, or may be joined. A map
+// may be joined too, so a kernel that takes one over must first ask whether it lasts.
 static bool can_last(const Step *step) {
     switch (step->node->primitive) {
     case PRIMITIVE_DIMS:

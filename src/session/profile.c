@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "session/wiring.h"
-#include "session/work.h"
 
 struct tallow_profile {
     Arena arena;
@@ -59,7 +58,7 @@ static void add_step(void *context, const Launch *launch, const StepCost *cost) 
         .uploaded = cost->uploaded,
         .downloaded = cost->downloaded,
         .seconds = cost->seconds,
-        .flops = flops_of_call(&launch->call) * (double)cost->calls,
+        .flops = cost->flops,
         .calls = cost->calls,
         .deferred = launch_is_deferred(launch)};
     wire_step(&profile->wiring, launch->step, (size_t)profile->steps.count, &step);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "session/work.h"
+#include "ir/work.h"
 
 typedef struct Census {
     Arena *arena;

@@ -120,6 +120,10 @@ Sym sym_less_equal(Sym a, Sym b) {
     return is_always_less(b, a) ? a->table->zero : sym_intern_pair(SYM_LESS_EQUAL, a, b);
 }
 
+Sym sym_test_equal(Sym a, Sym b) {
+    return intern_unordered(SYM_EQUAL, a, b);
+}
+
 Sym sym_equal(Sym a, Sym b) {
     if (a == b) {
         return a->table->one;
@@ -132,7 +136,7 @@ Sym sym_equal(Sym a, Sym b) {
     if (constant->kind == SYM_CONSTANT && is_truth(other)) {
         return sym_is(constant, 1) ? other : sym_sub(a->table->one, other);
     }
-    return intern_unordered(SYM_EQUAL, a, b);
+    return sym_test_equal(a, b);
 }
 
 // ---- Minimum and maximum ----

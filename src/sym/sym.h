@@ -65,6 +65,7 @@ Sym sym_div_int(Sym a, int64_t b);
 // Truth is 1 or 0, so `and` is sym_min, `or` is sym_max and `not` is 1 - a. These are exact for all
 // int64 operands: they do not subtract.
 Sym sym_equal(Sym a, Sym b);
+Sym sym_test_equal(Sym a, Sym b); // as a run finds it, whatever has been learned
 Sym sym_less(Sym a, Sym b);
 Sym sym_less_equal(Sym a, Sym b);
 Sym sym_select(Sym truth, Sym if_true, Sym if_false);

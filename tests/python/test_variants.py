@@ -76,3 +76,15 @@ def test_a_run_is_not_repeated_to_find_a_rank_that_stays_the_same():
         calls.clear()
         assert session.run(feeds)["y"].shape[axis] == 1
         assert len(calls) == 1
+
+
+def test_a_branch_that_was_faulty_for_earlier_inputs_runs_for_later_ones(floats):
+    graph = """(float[A, B, C] x, float k) => (float[] y) {
+        turns = Cast<to = 9>(k)
+        y = If(turns) <
+            then_branch = t () => (float[] b) { a = Squeeze(x)  b = Transpose<perm = [1, 0]>(a) },
+            else_branch = e () => (float[] flat) { flat = Flatten(x) }>
+    }"""
+    session = tallow.Session(model(graph))
+    assert session.run({"x": floats(2, 2, 3), "k": 0.0})["y"].shape == (2, 6)
+    assert session.run({"x": floats(1, 2, 3), "k": 1.0})["y"].shape == (3, 2)

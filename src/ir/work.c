@@ -1,4 +1,4 @@
-#include "session/work.h"
+#include "ir/work.h"
 
 #include <math.h>
 
