@@ -25,12 +25,15 @@ version's meaning. A model that needs anything else gets an error that names the
 
 - A rank or an axis may depend on computed data, except inside the body of a loop. Each new value
   then costs a compilation, so such a model is slow the first time that it takes a new path.
-- A value that a loop carries must keep its rank.
+- A value that a loop carries must keep its rank. To take a tensor from a sequence that starts
+  empty, the body must declare its rank. A body that cannot run with its sizes is refused, even if
+  the loop would take no turn.
 - A sequence's tensors must have one rank to be joined, or to be taken from a computed position.
   Containers nest no deeper than an optional sequence of maps.
 - A string in an attribute may not hold a zero byte. One in a tensor may.
 - StringNormalizer ignores `locale`, and changes case one character at a time by Unicode's rules.
-- RegexFullMatch uses PCRE2. A match that backtracks beyond its limits is an error.
+- RegexFullMatch uses PCRE2, in which `\\s` also matches a vertical tab, and `\\v` any line break.
+  A match that backtracks beyond its limits is an error.
 - Every element type runs but complex64 and complex128.
 - A float that a 4-bit or 2-bit integer type cannot hold is cast to zero, as `ml_dtypes` does it.
 - DequantizePacked lacks the IQ1, IQ2 and IQ3 formats. It runs on the host, as does a BitCast to or
@@ -38,7 +41,8 @@ version's meaning. A model that needs anything else gets an error that names the
 - DynamicQuantizeLSTM computes in float32, where ONNX Runtime also rounds its activations to 8 bits.
   [Quantized models](quantized.md) says how the other quantized operators compute.
 - Where ONNX Runtime and the standard disagree, Tallow follows the standard. For example, an LSTM's
-  `clip` also bounds the cell state on its way into the last activation.
+  `clip` also bounds the cell state on its way into the last activation, and a float32 Range counts
+  its elements in float32.
 """
 TESTS = """\
 ## The standard's tests

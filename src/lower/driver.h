@@ -12,7 +12,8 @@ typedef struct Driver {
     Table operators;                 // by full name
     int64_t opset;                   // of the default domain; 0 if it is not imported
     Table imports;                   // the model's OnnxOpset for each other domain
-    int loop_retries;                // how often a loop's body has been lowered again
+    int loop_depth;                  // how many Loops are being lowered
+    int loop_retries;                // how often a body within the outermost has been lowered again
     int depth;                       // of the graph being lowered, among graphs and functions
     Table functions;                 // that the model defines
     int64_t expansion;               // the size of the copies made of their bodies
@@ -34,7 +35,7 @@ typedef struct Binding {
 } Binding;
 
 // The names of one ONNX graph. An inlined branch also sees its parent's. The body of an IF or LOOP
-// node has no parent, and instead binds what it captures to its own inputs.
+// node has for its parent only what it captures, bound to its own inputs.
 typedef struct Scope {
     Driver *driver;
     struct Scope *parent;

@@ -225,9 +225,7 @@ static const Value *lower_body(Lowering *l, FunctionCall *call, const OnnxFuncti
 
 void lower_call(Lowering *l, const OnnxFunction *function) {
     Driver *driver = l->scope->driver;
-    for (int i = 0; i < l->output_count; i++) {
-        output(l, i, l->ir->poison);
-    }
+    output_poison(l);
     if (driver->expansion > MAX_EXPANSION && driver->result->has_error) {
         return; // an earlier call has reported that
     }

@@ -50,6 +50,9 @@ static inline void output(Lowering *l, int index, Value value) {
 Value wide_input(Lowering *l, int index);
 void narrow_output(Lowering *l, int index, Value value);
 
+// Makes all the node's outputs unknown, for a reason that has been reported elsewhere.
+void output_poison(Lowering *l);
+
 // A wide_input() for a formula that needs floats: an integer is cast to float64.
 Value real_input(Lowering *l, int index);
 
@@ -184,6 +187,13 @@ Value stacked(Ir *ir, const Value *parts, int count, int axis);
 
 // x with `fill` before and after one axis. A negative amount removes elements.
 Value pad_axis(Ir *ir, Value x, int axis, Sym before, Sym after, double fill);
+
+// x with an axis cut to `size`, or filled up to it with zeros.
+Value resized_axis(Ir *ir, Value x, int axis, Sym size);
+
+// Integer places among `count`, for an operator in which a negative one does not count from the
+// end. Those become `count`, so that a gather or a scatter refuses them.
+Value unwrapped_places(Ir *ir, Value places, Sym count);
 
 // 0, 1, 2 and so on along one axis of a shape, ready to broadcast to it.
 Value positions_along(Ir *ir, const Shape *shape, int axis);

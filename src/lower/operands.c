@@ -22,6 +22,12 @@ void narrow_output(Lowering *l, int index, Value value) {
     output(l, index, ir_cast(l->ir, value, input(l, 0)->dtype));
 }
 
+void output_poison(Lowering *l) {
+    for (int i = 0; i < l->output_count; i++) {
+        output(l, i, l->ir->poison);
+    }
+}
+
 Value scalar_input(Lowering *l, int index) {
     Ir *ir = l->ir;
     Value x = input(l, index);

@@ -189,3 +189,13 @@ Value real_size(Ir *ir, Sym size) {
 Value flattened(Ir *ir, Value x) {
     return merge_axes(ir, x, 0, x->shape.rank);
 }
+
+Value resized_axis(Ir *ir, Value x, int axis, Sym size) {
+    return pad_axis(ir, x, axis, ir_int(ir, 0), sym_sub(size, ir_size(ir, x, axis)), 0);
+}
+
+Value unwrapped_places(Ir *ir, Value places, Sym count) {
+    places = ir_cast(ir, places, TALLOW_INT64);
+    Value is_negative = is_less(ir, places, ir_scalar_like(ir, places, 0));
+    return ir_select(ir, is_negative, ir_dim(ir, TALLOW_INT64, count), places);
+}

@@ -138,7 +138,8 @@ static OnnxAttribute read_attribute(Reader *reader, Span message) {
 
 static OnnxNode read_node(Reader *reader, Span message) {
     OnnxNode node = {.name = "", .op = "", .domain = "", .overload = ""};
-    if (++reader->node_count > ONNX_MAX_NODES) {
+    node.number = ++reader->node_count;
+    if (node.number > ONNX_MAX_NODES) {
         wire_fail(&reader->wire, TALLOW_ERROR_UNSUPPORTED,
                   "models of more than %d nodes are not supported", ONNX_MAX_NODES);
     }

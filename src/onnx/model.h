@@ -58,6 +58,7 @@ typedef struct OnnxAttribute {
 } OnnxAttribute;
 
 typedef struct OnnxNode {
+    int number; // among all the nodes of its file, from 1
     const char *name;
     const char *op;
     const char *domain;   // "" for the default one, however the file spells it

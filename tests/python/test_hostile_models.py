@@ -35,6 +35,12 @@ def test_a_size_does_not_wrap_to_a_small_one(graph, weights):
         tallow.Session(model(graph, weights=weights))
 
 
+def test_the_length_of_a_range_does_not_wrap():
+    weights = {"start": 0, "limit": -(2**63), "delta": -1}
+    with pytest.raises(tallow.ModelError, match="does not fit in 64 bits"):
+        tallow.Session(model("() => (y) { y = Range(start, limit, delta) }", weights=weights))
+
+
 def test_elements_that_come_from_sizes_still_wrap():
     graph = "(float[3] x) => (y) { n = Size(x)  y = Mul(n, factor) }"
     hashing = model(graph, weights={"factor": np.int64(2**62)})
@@ -99,6 +105,11 @@ def test_no_turn_is_taken_over_the_columns_of_nothing(node, shape, result):
     contents = model(f"(float[{', '.join('abc'[: len(shape)])}] x) => (y) {{ y = {node}(x) }}")
     with tallow.deadline(30):
         assert tallow.run(contents, {"x": zeros(*shape)})["y"].shape == result
+
+
+def test_a_vector_takes_one_scale_of_a_size_that_is_not_declared():
+    contents = model("(int8[2] x, float[?] scale) => (y) { y = DequantizeLinear(x, scale) }")
+    assert tallow.run(contents, {"x": np.int8([1, 2]), "scale": [3.0]})["y"].tolist() == [3, 6]
 
 
 def test_an_empty_choice_is_the_default():

@@ -197,3 +197,38 @@ def test_a_scan_output_must_keep_its_shape():
     }"""
     with pytest.raises(tallow.InputError, match="changes its shape"):
         run(graph, n=3, more=True)
+
+
+def test_an_aligned_region_outside_the_image_reads_nothing():
+    graph = """(x, boxes, images) => (y) {
+        y = RoiAlign<mode = "max", sampling_ratio = 1>(x, boxes, images)
+    }"""
+    feeds = {"x": np.float32([[[[1, 1], [1, np.inf]]]]), "boxes": np.float32([[10, 10, 12, 12]])}
+    assert tallow.run(model(graph), feeds | {"images": np.int64([0])})["y"] == 0
+    with pytest.raises(tallow.InputError, match="out of range"):
+        tallow.run(model(graph), feeds | {"images": np.int64([-1])})
+
+
+def test_a_place_to_unpool_at_does_not_count_from_the_end():
+    graph = "(x, places) => (y) { y = MaxUnpool<kernel_shape = [2]>(x, places) }"
+    with pytest.raises(tallow.InputError, match="out of range"):
+        tallow.run(model(graph), {"x": np.float32([[[1]]]), "places": np.int64([[[-1]]])})
+
+
+def test_random_nodes_of_one_name_in_two_bodies_differ():
+    branch = "b () => (r) { r = RandomNormal<shape = [2]>() }"
+    choice = f"If(c) <then_branch = {branch}, else_branch = {branch}>"
+    outputs = tallow.run(model(f"(bool c) => (y, z) {{ y = {choice}  z = {choice} }}"), {"c": True})
+    assert (outputs["y"] != outputs["z"]).all()
+
+
+def test_a_quantized_vector_times_a_batch_with_scales_for_each_column():
+    graph = "(a, b) => (y) { y = QLinearMatMul(a, one, zero, b, scales, zeros, one, zero) }"
+    weights = {"one": np.float32(1), "zero": np.uint8(0), "zeros": np.zeros((3, 1, 2), np.uint8)}
+    weights["scales"] = np.arange(6, dtype=np.float32).reshape(3, 1, 2)
+    feeds = {"a": np.ones(2, np.uint8), "b": np.ones((3, 2, 2), np.uint8)}
+    assert tallow.run(model(graph, weights=weights), feeds)["y"].tolist() == [
+        [0, 2],
+        [4, 6],
+        [8, 10],
+    ]

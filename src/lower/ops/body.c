@@ -78,9 +78,3 @@ bool any_poison(const Value *values, int count) {
     }
     return false;
 }
-
-void output_poison(Lowering *l) {
-    for (int i = 0; i < l->output_count; i++) {
-        output(l, i, l->ir->poison);
-    }
-}

@@ -21,6 +21,3 @@ bool expect_body_arity(Lowering *l, const OnnxGraph *body, int inputs, int outpu
 bool is_outer_size(Sym size, int sym_count);
 
 bool any_poison(const Value *values, int count);
-
-// Makes all the node's outputs unknown, for a reason that has been reported elsewhere.
-void output_poison(Lowering *l);

@@ -91,8 +91,9 @@ static void lower_bit_cast(Lowering *l) {
     Value x = input(l, 0);
     DType dtype = dtype_attribute(l, "to", x->dtype);
     if (dtype_bits(dtype) != dtype_bits(x->dtype) || dtype == TALLOW_STRING) {
-        ir_fail(ir, "the bits of %s cannot be read as %s: their widths differ",
-                dtype_name(x->dtype), dtype_name(dtype));
+        ir_fail(ir, "the bits of %s cannot be read as %s: %s", dtype_name(x->dtype),
+                dtype_name(dtype),
+                dtype == TALLOW_STRING ? "that is not a number" : "their widths differ");
         return;
     }
     // Integers wrap, which keeps their bits.

@@ -64,7 +64,7 @@ static Sym range_steps(Lowering *l, Value start, Value limit, Value delta) {
     Sym span = sym_sub(last, first);
     // Constants wrap. Any other overflow is found when the sizes are evaluated.
     if (sym_is_constant(first, NULL) && sym_is_constant(last, NULL) &&
-        sym_less(last, first) != sym_less(span, ir_int(ir, 0))) {
+        (sym_less(last, first) != sym_less(span, ir_int(ir, 0)) || sym_is(span, INT64_MIN))) {
         ir_fail(ir, "the distance from start to limit does not fit in 64 bits");
     }
     return sym_ceil_div(span, step);

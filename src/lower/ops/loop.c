@@ -7,7 +7,7 @@
 enum { LIMIT, GO, FIRST_CARRIED }; // the inputs of the node, and of its body
 enum { NEXT_GO, FIRST_RESULT };    // the outputs of its body
 
-// Nested loops multiply the attempts, so after this many in a model all sizes are taken to change.
+// Nested loops multiply the attempts, so after this many in a nest all sizes are taken to change.
 enum { MAX_RETRIES = 256 };
 
 typedef struct Loop {
@@ -80,7 +80,7 @@ static bool find_varying_sizes(Lowering *l, Loop *loop) {
         Value after = loop->results[FIRST_RESULT + i];
         const char *name = loop->source->inputs.items[FIRST_CARRIED + i].name;
         if (is_poison(after) || is_poison(before)) {
-            return false;
+            continue; // the fault may come of a size that another value turns out to change
         }
         if (!are_compatible(before, after)) {
             ir_fail(l->ir, "the body changes the type of \"%s\" from %s to %s", name,
@@ -126,6 +126,7 @@ static void settle_body(Lowering *l, Loop *loop) {
     start_object_types(l, loop);
     Driver *driver = l->scope->driver;
     const Lowered before = *driver->result;
+    driver->loop_retries = driver->loop_depth++ == 0 ? 0 : driver->loop_retries;
     for (;;) {
         for (int i = 0; i < loop->carried_count && driver->loop_retries >= MAX_RETRIES; i++) {
             loop->varying[i] = ~(AxisSet)0;
@@ -134,6 +135,7 @@ static void settle_body(Lowering *l, Loop *loop) {
         }
         lower_body(l, loop);
         if (!find_varying_sizes(l, loop)) {
+            driver->loop_depth--;
             return;
         }
         driver->loop_retries++;

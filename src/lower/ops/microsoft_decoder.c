@@ -119,14 +119,12 @@ static Progress read_progress(Lowering *l, Sym batch, Sym step) {
     ir_require(ir, sym_less_equal(step, total),
                "total_sequence_length is less than the query's length", total, step);
     Value last = ir_reshape(ir, input(l, GROUP_LAST_PLACES), SHAPE(batch));
-    last = ir_cast(ir, last, TALLOW_INT64);
     // Gathering from the valid places changes nothing, but makes any other place an error of the
     // run, with no need to bring the lengths to the host.
     Value past = input(l, GROUP_PAST_KEY);
     Sym room = past ? sym_add(ir_size(ir, past, HEADS_LENGTH), step) : step;
     Sym limit = not_negative(ir, sym_min(total, room));
-    Value is_negative = is_less(ir, last, ir_scalar_like(ir, last, 0));
-    last = ir_select(ir, is_negative, ir_dim(ir, TALLOW_INT64, limit), last);
+    last = unwrapped_places(ir, last, limit);
     Value lengths = plus(ir, ir_gather(ir, ir_iota(ir, limit), 0, &last, 1), 1);
     Value cached = at_least(ir, ir_sub(ir, lengths, ir_dim(ir, TALLOW_INT64, step)), 0);
     return (Progress){not_negative(ir, total), lengths, cached};

@@ -90,8 +90,7 @@ static void lower_feature_vectorizer(Lowering *l) {
         Value x = ir_cast(ir, input(l, i), TALLOW_FLOAT32);
         x = x->shape.rank == 1 ? ir_unsqueeze(ir, x, 0) : merge_axes(ir, x, 1, x->shape.rank);
         ir_require_size(ir, widths.items[i], "a width is negative or too large");
-        parts[i] =
-            pad_axis(ir, x, 1, ir_int(ir, 0), sym_sub(widths.items[i], ir_size(ir, x, 1)), 0);
+        parts[i] = resized_axis(ir, x, 1, widths.items[i]);
     }
     output(l, 0, ir->stopped ? ir->poison : ir_concat(ir, parts, l->input_count, 1));
 }

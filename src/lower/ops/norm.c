@@ -44,11 +44,12 @@ static double real_element(const Array *array, int64_t index) {
 // Whether the statistics are known, and no mean is so far above its spread that joining it to the
 // bias would cost digits.
 static bool has_modest_means(Value mean, Value spread) {
+    enum { MOST_CHANNELS = 1 << 16 }; // a view may repeat one number without end
     const double most_spreads = 64;
     Array means;
     Array spreads;
     if (!shape_equal(&mean->shape, &spread->shape) || !ir_constant_array(mean, &means) ||
-        !ir_constant_array(spread, &spreads)) {
+        !ir_constant_array(spread, &spreads) || array_count(&means) > MOST_CHANNELS) {
         return false;
     }
     for (int64_t i = 0, count = array_count(&means); i < count; i++) {

@@ -33,12 +33,6 @@ static Value to_digits(Ir *ir, Value x, int64_t radix, int64_t count) {
     return merge_axes(ir, digits, last, last + 2);
 }
 
-// Cuts the last axis to `size`, or fills it up with zeros.
-static Value resized(Ir *ir, Value x, Sym size) {
-    Sym missing = sym_sub(size, ir_size(ir, x, -1));
-    return pad_axis(ir, x, x->shape.rank - 1, ir_int(ir, 0), missing, 0);
-}
-
 // The reverse of to_digits(), giving `size` numbers.
 static Value from_digits(Ir *ir, Value x, int64_t radix, int64_t count, Sym size) {
     if (ir->stopped) {
@@ -47,7 +41,7 @@ static Value from_digits(Ir *ir, Value x, int64_t radix, int64_t count, Sym size
     Shape shape = x->shape;
     shape.sizes[shape.rank - 1] = size;
     ir_append_size(ir, &shape, ir_int(ir, count));
-    Value digits = ir_reshape(ir, resized(ir, x, sym_mul_int(size, count)), &shape);
+    Value digits = ir_reshape(ir, resized_axis(ir, x, -1, sym_mul_int(size, count)), &shape);
     Value terms = ir_mul(ir, digits, place_values(ir, radix, count));
     return ir_squeeze(ir, ir_reduce(ir, terms, REDUCE_SUM, 1U << (shape.rank - 1)), -1);
 }
@@ -140,7 +134,8 @@ static void lower_unpack(Lowering *l) {
     Value words = ir_cast(ir, ir_move_axis(ir, x, axis, -1), TALLOW_INT64);
     Value groups =
         regrouped(ir, words, dtype_bits(x->dtype), packing.width, group_count(ir, &packing, count));
-    Value codes = resized(ir, to_digits(ir, groups, packing.radix, packing.group_size), count);
+    Value codes =
+        resized_axis(ir, to_digits(ir, groups, packing.radix, packing.group_size), -1, count);
     output(l, 0, ir_move_axis(ir, ir_cast(ir, codes, TALLOW_UINT8), -1, axis));
 }
 

@@ -203,8 +203,8 @@ static void lower_max_unpool(Lowering *l) {
                                             : (Integers){shape.sizes, rank, true};
     expect_count(l, sizes, rank, "output_shape");
     shape = shape_of_sizes(l, sizes);
-    Value places = input(l, PLACES);
     Value zeros = flattened(ir, filled(ir, x->dtype, &shape, 0));
+    Value places = unwrapped_places(ir, input(l, PLACES), ir_size(ir, zeros, 0));
     output(l, 0, ir_reshape(ir, ir_scatter(ir, zeros, 0, &places, 1, x, NULL), &shape));
 }
 

@@ -27,11 +27,13 @@ static Operands read_operands(Lowering *l) {
     Value scale = input(l, SCALE);
     int64_t block_size = int_attribute(l, "block_size");
     Sym is_single = sym_equal(shape_count(ir->syms, &scale->shape), ir_int(ir, 1));
-    if (sym_is(presume(ir, is_single), 1)) {
+    // ONNX Runtime's own operators state no default.
+    int64_t stated = find_attribute(l, "axis") ? int_attribute(l, "axis") : 1;
+    bool has_axis = stated >= -x->shape.rank && stated < x->shape.rank;
+    if (has_axis ? sym_is(presume(ir, is_single), 1) : !sym_is(is_single, 0)) {
         return (Operands){x, scalar_quantization(l, SCALE), -1};
     }
-    // ONNX Runtime's own operators state no default.
-    int axis = ir_axis(ir, find_attribute(l, "axis") ? int_attribute(l, "axis") : 1, x->shape.rank);
+    int axis = ir_axis(ir, stated, x->shape.rank);
     if (block_size == 0) {
         ir_require_equal(ir, ir_size(ir, x, axis), ir_size(ir, scale, 0),
                          "the sizes of the quantized axis and the scale differ");

@@ -150,12 +150,16 @@ static void lower_qlinear_matmul(Lowering *l) {
     Ir *ir = l->ir;
     IntegerTerms terms = {per_row(l, A_ZERO_POINT), per_column(l, B_ZERO_POINT, B), NULL};
     Value sums = matmul_sums(l, input(l, A), input(l, B), terms);
-    // The product with a vector has no axis of columns.
+    // A product with a vector lacks an axis, of columns or of rows.
     Value a_scale = per_row(l, A_SCALE);
     if (input(l, B)->shape.rank == 1 && a_scale->shape.rank > 0) {
         a_scale = ir_squeeze(ir, a_scale, -1);
     }
-    Value scale = float_product(ir, a_scale, per_column(l, B_SCALE, B));
+    Value b_scale = per_column(l, B_SCALE, B);
+    if (input(l, A)->shape.rank == 1 && b_scale->shape.rank > 1) {
+        b_scale = ir_squeeze(ir, b_scale, -2);
+    }
+    Value scale = float_product(ir, a_scale, b_scale);
     Quantization y = scalar_quantization(l, Y_SCALE);
     output(l, 0, requantized(ir, sums, scale, y));
 }

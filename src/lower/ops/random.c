@@ -1,15 +1,18 @@
 // Operators that draw random numbers.
 #include <string.h>
 
+#include "lower/driver.h"
 #include "lower/ops/families.h"
 
 enum { UNIFORM, NORMAL };
 
-// Nodes without a seed must not draw the same numbers, and their outputs' names differ.
-// In a function they differ only with the call's name in front, as the node's own name has it.
+// Nodes without a seed must not draw the same numbers. A function's node is told apart by its call,
+// whose name stands in front of its own.
 static Value draw(Lowering *l, const Shape *shape, bool normal) {
     const OnnxAttribute *given = find_attribute(l, "seed");
-    const char *name = text_format(l->ir->arena, "%s %s", l->node->name, l->node->outputs.items[0]);
+    const OnnxNode *caller = l->scope->driver->first_caller;
+    const char *name = text_format(l->ir->arena, "%d %d %s", caller ? caller->number : 0,
+                                   l->node->number, l->node->name);
     uint64_t seed =
         given ? hash_bytes(&given->number, sizeof given->number) + (uint64_t)given->integer
               : hash_bytes(name, strlen(name));

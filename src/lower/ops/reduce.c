@@ -22,7 +22,12 @@ static void output_reduced(Lowering *l, Value y, AxisSet axes) {
 
 static void lower_reduce(Lowering *l) {
     AxisSet axes = reduced_axes(l);
-    output_reduced(l, ir_reduce(l->ir, input(l, 0), (Reduction)l->variant, axes), axes);
+    Value x = input(l, 0);
+    // A mean fits its type where the sum does not.
+    if (l->variant == REDUCE_MEAN && dtype_is_integer(x->dtype) && dtype_bits(x->dtype) < 64) {
+        x = ir_cast(l->ir, x, TALLOW_INT64);
+    }
+    output_reduced(l, ir_reduce(l->ir, x, (Reduction)l->variant, axes), axes);
 }
 
 static void lower_reduce_l1(Lowering *l) {

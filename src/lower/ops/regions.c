@@ -43,9 +43,11 @@ static Taps image_taps(Ir *ir, const Value *operands) {
     return single_taps(ir, append_axes(ir, operands[IMAGES], TAP_AXIS + 1), operands[TABLE]->dtype);
 }
 
+// A tap with no weight gives zero, even if its pixel is not finite.
 static Value greatest_tap(Ir *ir, Value table, Taps taps) {
-    Value terms =
-        ir_mul(ir, ir_gather(ir, table, 0, &taps.places, 1), ir_unsqueeze(ir, taps.weights, -1));
+    Value weights = ir_unsqueeze(ir, taps.weights, -1);
+    Value terms = ir_mul(ir, ir_gather(ir, table, 0, &taps.places, 1), weights);
+    terms = ir_select(ir, is_equal_to(ir, weights, 0), ir_scalar_like(ir, terms, 0), terms);
     return ir_squeeze(ir, ir_reduce(ir, terms, REDUCE_MAX, 1U << TAP_AXIS), TAP_AXIS);
 }
 
@@ -68,7 +70,9 @@ static void prepare_operands(Lowering *l, Value boxes, Value images, Value *oper
     operands[TABLE] = pixel_table(ir, wide_input(l, 0));
     operands[BOXES] = times(ir, boxes, float_attribute(l, "spatial_scale"));
     // Looking the images up makes one that is not there an error.
-    operands[IMAGES] = ir_gather(ir, ir_iota(ir, ir_size(ir, input(l, 0), 0)), 0, &images, 1);
+    Sym count = ir_size(ir, input(l, 0), 0);
+    images = unwrapped_places(ir, images, count);
+    operands[IMAGES] = ir_gather(ir, ir_iota(ir, count), 0, &images, 1);
 }
 
 // ---- RoiAlign ----
@@ -174,9 +178,7 @@ static Value cover_region(Lowering *l, const Value *operands, const int64_t *bin
         taps = taps_product(ir, taps, covering_taps(l, operands[BOXES], bins, axis),
                             plane_size(l, axis));
     }
-    Value greatest = greatest_tap(ir, operands[TABLE], taps);
-    return ir_select(ir, is_equal_to(ir, taps.weights, 0), ir_scalar_like(ir, greatest, 0),
-                     greatest);
+    return greatest_tap(ir, operands[TABLE], taps);
 }
 
 static void lower_max_roi_pool(Lowering *l) {

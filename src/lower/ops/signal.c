@@ -29,12 +29,6 @@ static Value signal_input(Lowering *l) {
     return ir_narrow(ir, x, -1, ir_int(ir, 0), ir_int(ir, parts));
 }
 
-// Drops the end of a signal, or adds zeros.
-static Value with_length(Ir *ir, Value x, Sym length) {
-    return pad_axis(ir, x, SIGNAL_TIME, ir_int(ir, 0), sym_sub(length, ir_size(ir, x, SIGNAL_TIME)),
-                    0);
-}
-
 // The spectrum of a real signal is symmetric, so this many bins say it all.
 static Sym distinct_bins(Sym length) {
     return sym_add_int(sym_div_int(length, 2), 1);
@@ -52,11 +46,11 @@ static Value spectrum(Lowering *l, Value x) {
 // From the distinct bins. Each stands for its mirror image too, unless it is its own.
 static Value real_signal(Lowering *l, Value bins, Sym length) {
     Ir *ir = l->ir;
-    bins = with_length(ir, bins, distinct_bins(length));
+    bins = resized_axis(ir, bins, SIGNAL_TIME, distinct_bins(length));
     Value doubled = times(ir, positions_along(ir, &bins->shape, SIGNAL_TIME), 2);
     Value remainder = ir_binary(ir, SCALAR_MOD, doubled, ir_dim(ir, TALLOW_INT64, length));
     bins = ir_select(ir, is_equal_to(ir, remainder, 0), bins, times(ir, bins, 2));
-    Value y = inverse_fourier_transform(l, with_length(ir, bins, length));
+    Value y = inverse_fourier_transform(l, resized_axis(ir, bins, SIGNAL_TIME, length));
     return ir_narrow(ir, y, SIGNAL_PART, ir_int(ir, 0), ir_int(ir, 1));
 }
 
@@ -93,7 +87,7 @@ static void lower_dft(Lowering *l) {
     if (gives_real) {
         x = real_signal(l, x, length);
     } else {
-        x = with_length(ir, x, length);
+        x = resized_axis(ir, x, SIGNAL_TIME, length);
         x = is_inverse ? inverse_fourier_transform(l, x) : spectrum(l, x);
     }
     ir_append_size(ir, &shape, ir_size(ir, x, SIGNAL_TIME));
