@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "cpu/conv.h"
 #include "cpu/fixed.h"
 
@@ -181,7 +182,7 @@ static void chain_task(void *context, int64_t index, int seat) {
     }
     Range piece = range_piece(window->output[AXIS_Y], chain->pieces, index % chain->pieces);
     int64_t bands = ceil_div(piece.end - piece.first, chain->band_lines);
-    for (int64_t i = 0; i < bands; i++) {
+    for (int64_t i = 0; i < bands && (i == 0 || !work_is_abandoned()); i++) {
         Range band = range_piece(piece.end - piece.first, bands, i);
         compute_band(&walk, (Range){piece.first + band.first, piece.first + band.end});
     }
@@ -219,7 +220,11 @@ static int64_t plan_chain(const CpuDevice *cpu, Chain *chain) {
     chain->pieces = window->batch % cpu->threads == 0 ? 1 : cpu->threads;
     int64_t lines = window->output[AXIS_Y] / chain->pieces;
 
-    if (lines < FEWEST_PIECE_LINES || lines * between * (int64_t)sizeof(float) < FEWEST_BYTES) {
+    // A piece cannot be stopped, so work that would be cut into more tasks than that stays apart.
+    double taps =
+        (double)(window->output[AXIS_Y] * output_line) * (double)middle->weights.layout.taps;
+    if (cpu_fewest_tasks(taps / cpu->kernels->lanes) > chain->pieces ||
+        lines < FEWEST_PIECE_LINES || lines * between * (int64_t)sizeof(float) < FEWEST_BYTES) {
         return 0;
     }
 

@@ -237,8 +237,9 @@ bool conv_can_pool(const Step *pool) {
 bool conv_bind_pooled(Launch *pool) {
     const Array *x = &pool->call.inputs[0];
     const Array *y = &pool->call.outputs[0];
-    if (!pool->joined || array_count(x) == 0 || y->sizes[1] != x->sizes[1] / 2 ||
-        y->sizes[2] != x->sizes[2] / 2) {
+    // A line that the pool drops would smear over its tile unnoticed; see kernels/smear.h.
+    if (!pool->joined || array_count(x) == 0 || 2 * y->sizes[1] != x->sizes[1] ||
+        2 * y->sizes[2] != x->sizes[2]) {
         return false;
     }
     ConvState *state = pool->joined->state;

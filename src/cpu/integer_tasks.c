@@ -64,9 +64,10 @@ size_t partition_byte_depthwise(const CpuDevice *cpu, IntegerState *state) {
                              .strips = packing_strips(&state->packing),
                              .groups = 1};
     double vectors = (double)(partition->rows * window->output[AXIS_X] * partition->strips);
-    partition->threads = cpu_threads_for(
-        cpu, vectors * (double)(packing_units(&state->packing) + CYCLES_PER_RESULT));
+    double cycles = vectors * (double)(packing_units(&state->packing) + CYCLES_PER_RESULT);
+    partition->threads = cpu_threads_for(cpu, cycles);
     int64_t tasks = partition->threads > 1 ? DEPTHWISE_TASKS_PER_THREAD * partition->threads : 1;
+    tasks = max_i64(tasks, cpu_fewest_tasks(cycles));
     partition->row_blocks = min_i64(partition->rows, tasks);
     partition->panels = min_i64(ceil_div(partition->strips, WAITING_STRIPS),
                                 ceil_div(tasks, partition->row_blocks));

@@ -21,22 +21,18 @@ static Array in_reading_order(const Node *node, const Array *weights) {
     return order;
 }
 
-const void *upload_weights(CudaDevice *cuda, Step *step) {
+void prepare_weights(CudaDevice *cuda, Arena *arena, Step *step) {
+    (void)arena;
     const Operand *operand = &step->inputs[1];
     Array weights = {.dtype = step->node->inputs[1]->dtype};
     int64_t offset = 0;
     if (!operand->blob || !layout_is_constant(&operand->layout, &weights, &offset) ||
         array_bytes(&weights) > blob_size(operand->blob)) {
-        return NULL;
+        return;
     }
     weights = in_reading_order(step->node, &weights);
     step->packed = 1U << 1;
-    return cuda_upload_view(cuda, operand->blob, &weights, offset);
-}
-
-void prepare_weights(CudaDevice *cuda, Arena *arena, Step *step) {
-    (void)arena;
-    step->data = upload_weights(cuda, step);
+    step->data = cuda_upload_view(cuda, operand->blob, &weights, offset);
 }
 
 Array uploaded_weights(const Launch *launch, const void *uploaded) {

@@ -13,13 +13,11 @@ static inline bool is_depthwise(const Node *node) {
 }
 
 // If the step's weights are constant, uploads them in the order in which kernels read them: with
-// the depth innermost, or for a depthwise convolution with the channels. Else gives NULL.
-const void *upload_weights(CudaDevice *cuda, Step *step);
-
-// For CudaKernel.prepare: makes that the step's data.
+// the depth innermost, or for a depthwise convolution with the channels. They become the step's
+// data.
 void prepare_weights(CudaDevice *cuda, Arena *arena, Step *step);
 
-// The weights of a launch, given what upload_weights() returned.
+// The weights of a launch, given its step's data.
 Array uploaded_weights(const Launch *launch, const void *uploaded);
 
 // The call's product of `a` and `b`, whose kernel reads `group` elements at once where it can.

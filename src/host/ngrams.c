@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
+
 Ngram *ngram_extend(Arena *arena, Ngram *ngram, const void *token, size_t size) {
     void **place = table_place(arena, &ngram->longer, token, size);
     if (!*place) {
@@ -47,6 +49,10 @@ bool host_count_ngrams(const Call *call, Error *error) {
         float *counts = array_at(call->outputs, row * pool->column_count);
         memset(counts, 0, (size_t)pool->column_count * sizeof *counts);
         for (int64_t i = row * width; i < (row + 1) * width; i++) {
+            // One token may start as many n-grams as there are tokens after it.
+            if (pool->most_skipped > 0 ? work_is_abandoned() : turn_is_abandoned(i)) {
+                return true;
+            }
             count_from(pool, tokens, i, (row + 1) * width, counts);
         }
     }

@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <stdio.h> // jpeglib.h needs FILE
 
+#include "base/allowance.h"
 #include "base/library.h"
 #include "host/picture.h"
 
@@ -43,6 +44,7 @@ enum { EXIF_MARKER = JPEG_APP0 + 1, EXIF_OFFSET = sizeof EXIF_NAME + 1, CMYK_BLA
 typedef struct Decoder {
     struct jpeg_decompress_struct jpeg;
     struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
     jmp_buf escape;
     String file;
     Error *error;
@@ -73,6 +75,14 @@ static void on_message(j_common_ptr jpeg, int level) {
     }
 }
 
+// Called for each row, and all through the scans of a progressive file, which may be thousands.
+static void on_progress(j_common_ptr jpeg) {
+    Decoder *decoder = jpeg->client_data;
+    if (!allowance_check(allowance_current(), decoder->error)) {
+        longjmp(decoder->escape, 1);
+    }
+}
+
 static void find_orientation(const struct jpeg_decompress_struct *jpeg, int *orientation) {
     for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
         String segment = {(const char *)marker->data, marker->data_length};
@@ -100,6 +110,8 @@ static tallow_pixel widen(const JSAMPLE *samples, bool is_cmyk) {
 __attribute__((noinline)) static bool read_pixels(Decoder *decoder, Picture *picture) {
     struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
     api.jpeg_CreateDecompress(jpeg, JPEG_LIB_VERSION, sizeof *jpeg);
+    decoder->progress.progress_monitor = on_progress;
+    jpeg->progress = &decoder->progress;
     api.jpeg_mem_src(jpeg, (const unsigned char *)decoder->file.bytes, decoder->file.size);
     api.jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
     api.jpeg_read_header(jpeg, TRUE);

@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/library.h"
 #include "host/picture.h"
 
@@ -69,6 +70,9 @@ static bool read_pixels(png_structp png, png_infop info, Picture *picture, Error
     api.png_read_update_info(png, info);
     for (int pass = 0; pass < passes; pass++) {
         for (int64_t y = 0; y < picture->height; y++) {
+            if (!allowance_check(allowance_current(), error)) {
+                return false;
+            }
             api.png_read_row(png, (png_bytep)&picture->pixels[y * width], NULL);
         }
     }

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/allowance.h"
 #include "base/library.h"
+#include "base/memory.h"
 
 #define PURPOSE "matching a regular expression"
 
@@ -13,7 +15,8 @@
 
 // clang-format off
 #define FUNCTIONS(X) \
-    X(pcre2_general_context_create) X(pcre2_compile_context_create) X(pcre2_compile) \
+    X(pcre2_general_context_create) X(pcre2_general_context_free) \
+    X(pcre2_compile_context_create) X(pcre2_compile) \
     X(pcre2_match_context_create) X(pcre2_match_context_free) X(pcre2_set_heap_limit) \
     X(pcre2_match_data_create) X(pcre2_match_data_free) X(pcre2_match) X(pcre2_get_error_message)
 // clang-format on
@@ -33,6 +36,18 @@ static void *allocate_in_arena(size_t size, void *arena) {
 static void leave_in_arena(void *block, void *arena) {
     (void)block;
     (void)arena;
+}
+
+// `refused` receives the size of a request that fails.
+static void *allocate_in_budget(size_t size, void *refused) {
+    void *block = memory_allocate(size);
+    *(size_t *)refused = block ? *(size_t *)refused : size;
+    return block;
+}
+
+static void free_in_budget(void *block, void *refused) {
+    (void)refused;
+    memory_free(block);
 }
 
 static void fail_with_code(int code, tallow_status status, Error *error) {
@@ -65,13 +80,14 @@ static bool match_all(const Call *call, pcre2_match_data *data, pcre2_match_cont
     api.pcre2_set_heap_limit(context, BACKTRACKING_KIBIBYTES);
     int64_t count = array_count(call->inputs);
     for (int64_t i = 0; i < count; i++) {
+        if (!allowance_check(allowance_current(), error)) {
+            return false;
+        }
         const String *string = string_at(call->inputs, i);
         int code = api.pcre2_match(call->node->attributes.host.data, (PCRE2_SPTR)string->bytes,
                                    string->size, 0, 0, data, context);
         if (code < 0 && code != PCRE2_ERROR_NOMATCH) {
-            fail_with_code(code,
-                           code == PCRE2_ERROR_NOMEMORY ? TALLOW_ERROR_MEMORY : TALLOW_ERROR_INPUT,
-                           error);
+            fail_with_code(code, TALLOW_ERROR_INPUT, error);
             error_prepend(error, "string %" PRId64 " cannot be matched: ", i);
             return false;
         }
@@ -85,12 +101,18 @@ bool host_match_regex(const Call *call, Error *error) {
     if (!call_allocate(call, 0, call->inputs[0].sizes, error)) {
         return false;
     }
-    pcre2_match_data *data = api.pcre2_match_data_create(1, NULL);
-    pcre2_match_context *context = api.pcre2_match_context_create(NULL);
-    bool done = data && context ? match_all(call, data, context, error)
-                                : FAIL(error, TALLOW_ERROR_MEMORY, "out of memory");
+    size_t refused = 0;
+    pcre2_general_context *memory =
+        api.pcre2_general_context_create(allocate_in_budget, free_in_budget, &refused);
+    pcre2_match_data *data = memory ? api.pcre2_match_data_create(1, memory) : NULL;
+    pcre2_match_context *context = data ? api.pcre2_match_context_create(memory) : NULL;
+    bool done = context && match_all(call, data, context, error);
+    if (!done && refused > 0) {
+        memory_fail(refused, error);
+    }
     api.pcre2_match_data_free(data);
     api.pcre2_match_context_free(context);
+    api.pcre2_general_context_free(memory);
     return done;
 }
 

@@ -1,4 +1,5 @@
-// Regular expressions, through PCRE2. Its syntax includes RE2's, which ONNX specifies.
+// Regular expressions, through PCRE2. Its syntax is nearly a superset of RE2's, which ONNX
+// specifies.
 #pragma once
 
 #include "ir/call.h"

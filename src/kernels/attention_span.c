@@ -62,13 +62,7 @@ ALWAYS_INLINE Vec products(const float *query, Rows keys, int count, int64_t dep
             }
         }
     }
-    UNROLLED for (int width = LANES / 2; width > 0; width /= 2) {
-        UNROLLED for (int r = 0; r < width; r++) {
-            sums[r] =
-                vec_zip_low(sums[r], sums[r + width]) + vec_zip_high(sums[r], sums[r + width]);
-        }
-    }
-    return sums[0];
+    return vec_sums(sums);
 }
 
 // The scores of a vector of keys, from number `first` on. Lanes past the last get minus infinity.

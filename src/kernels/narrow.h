@@ -45,7 +45,7 @@ typedef struct RoundedBlock {
 // For codes of four bits, each eight bytes are the even places and then the odd ones.
 typedef struct RoundedRows {
     int8_t *bytes;
-    int64_t stride;       // whole blocks, and ROW_SLACK
+    int64_t stride;       // at least the depth and ROW_SLACK
     RoundedBlock *blocks; // [block][row]
     int64_t rows;
     int64_t block_count; // in each row

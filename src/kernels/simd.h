@@ -66,7 +66,7 @@ ALWAYS_INLINE Vec vec_zero(void) {
 // Each set defines the following.
 //
 //   vec_set(x)                      x in every lane
-//   vec_load_part(from, n)          the first n lanes, 0 < n <= LANES, and zeros
+//   vec_load_part(from, n)          the first n lanes, 0 <= n <= LANES, and zeros
 //   vec_store_part(to, v, n)
 //   vec_fma(a, b, c)                a * b + c, rounded once where the processor can
 //   vec_min(a, b), vec_max(a, b)    b if either is NaN

@@ -96,15 +96,16 @@ static Start tile_start(const Geometry *window, const WinogradLine *line, int64_
                    within / dilation * dilation * tile_outputs(line) + within % dilation};
 }
 
-// `pixels` is a line of the input, or NULL in the padding.
+// `pixels` is a line of the input, or NULL in the padding. Those after the first `count` would meet
+// only the zeros that fill up a short segment, and are left out so that they cannot smear.
 static void transform_segment(const Product *product, int axis, const float *pixels, int64_t first,
-                              float *to, int64_t point_stride) {
+                              int64_t count, float *to, int64_t point_stride) {
     const Geometry *window = product->window;
     const int64_t depth = product->depth;
     const float *from[LINE_POINTS];
     UNROLLED for (int i = 0; i < LINE_POINTS; i++) {
         int64_t position = first + i * window->dilation[axis];
-        bool inside = pixels && (uint64_t)position < (uint64_t)window->input[axis];
+        bool inside = pixels && i < count && (uint64_t)position < (uint64_t)window->input[axis];
         from[i] = inside ? pixels + position * window->input_strides[axis] : NULL;
     }
     for (int64_t channel = 0; channel < depth; channel += LANES) {
@@ -141,7 +142,9 @@ void ISA_NAME(line_input)(const Product *product, const WinogradLine *line, Rang
             for (int64_t segment = 0; segment < line->segments; segment++, out += product->depth) {
                 int64_t first = start.along + segment * line->taps * window->dilation[axis] -
                                 window->padding[axis];
-                transform_segment(product, axis, pixels, first, out, to->point_stride);
+                int64_t taps = min_i64(line->taps, window->kernel[axis] - segment * line->taps);
+                transform_segment(product, axis, pixels, first, tile_outputs(line) + taps - 1, out,
+                                  to->point_stride);
             }
         }
     }

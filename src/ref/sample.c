@@ -92,7 +92,8 @@ bool ref_pool(const RefJob *job) {
          pixel++) {
         Covered covered = cover(call, pixel);
         Line results = line_along(y, last, pixel);
-        for (int64_t channel = 0; channel < y->sizes[last]; channel++) {
+        for (int64_t channel = 0; channel < y->sizes[last] && !turn_is_abandoned(channel);
+             channel++) {
             int64_t channel_offset = channel * call->inputs[0].strides[last];
             Scalar result = pool_result(call->node, &covered, channel_offset);
             number_write(y, line_offset(results, channel), result);
@@ -128,10 +129,11 @@ bool ref_resample(const RefJob *job) {
         return FAIL(job->error, TALLOW_ERROR_INPUT, "axis %d is empty, so it cannot be resized",
                     axis);
     }
-    for (int64_t line = 0, lines = line_count(y, axis); line < lines; line++) {
+    for (int64_t line = 0, lines = line_count(y, axis); line < lines && !work_is_abandoned();
+         line++) {
         Line from = line_along(x, axis, line);
         Line to = line_along(y, axis, line);
-        for (int64_t i = 0; i < y->sizes[axis]; i++) {
+        for (int64_t i = 0; i < y->sizes[axis] && !turn_is_abandoned(i); i++) {
             Line places = line_along(&call->inputs[RESAMPLE_PLACES], 1, i);
             Line weights = line_along(&call->inputs[RESAMPLE_WEIGHTS], 1, i);
             real_write(y, line_offset(to, i), interpolate(from, x->sizes[axis], places, weights));

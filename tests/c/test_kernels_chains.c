@@ -110,8 +110,9 @@ static void winograd_pools_as_it_goes(void **state) {
     (void)state;
     const PoolCase cases[] = {
         {"winograd + pool", 24, 36, false, 0},
-        {"winograd + pool", 25, 33, false, 0},
-        {"winograd + pool", 25, 33, false, NAN},
+        {"winograd + pool", 26, 34, false, 0},
+        {"winograd + pool", 26, 34, false, NAN},
+        {"pool", 25, 34, false, 0},
         {"pool", 25, 33, true, 0},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {

@@ -9,7 +9,7 @@ import hard_data
 import tallow
 from bad_inputs import CASES, check_arithmetic, check_casts, check_extremes
 from hard_layers import LAYERS
-from models import identity
+from models import identity, model
 
 # One for each of CUDA's kernels, which are fewer than the CPU's.
 SMALL_LAYERS = [
@@ -36,6 +36,11 @@ def test_integer_arithmetic_and_casts():
     for dtype in (np.int32, np.int64, np.uint64):
         check_arithmetic(dtype, "cuda")
         check_casts(dtype, "cuda")
+
+
+def test_a_mean_of_integers_fits_where_their_sum_does_not():
+    contents = model("(int32[4] x) => (y) { y = ReduceMean(x) }")
+    assert tallow.run(contents, {"x": np.full(4, 2**30, np.int32)}, "cuda")["y"] == 2**30
 
 
 def test_hard_data():

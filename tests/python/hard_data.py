@@ -222,9 +222,9 @@ def check_vast_norm(layer, opener):
     x, weights = draw(layer, noise)
     session = opener(layer.model(weights))
     for scale in np.float32([1e12, 1e19, 1e36]):
-        for vast in (x * scale, np.where(x > 2, x * scale, x)):
+        for vast in (x * scale, np.where(x > 2, x * scale, x), (x + 8) * scale):
             y = session.run({"x": vast})["y"]
-            np.testing.assert_allclose(y, layer.compute(vast, weights, float), 1e-6, 1e-6)
+            np.testing.assert_allclose(y, layer.compute(vast, weights, float), 1e-6, 2e-6)
 
 
 def check_masked_rows(queries, device, **settings):

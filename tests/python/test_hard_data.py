@@ -93,6 +93,30 @@ def test_blank_regions_do_not_cost_winograd_its_speed(name):
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.parametrize(
+    ("nodes", "shape", "window", "unread"),
+    [
+        (
+            "c = Conv(x, w)  y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(c)",
+            (25, 25),
+            (3, 3),
+            np.s_[:],
+        ),
+        ("y = Conv(x, w)", (401,), (13,), np.s_[:-1]),
+    ],
+    ids=["dropped_by_a_pool", "past_a_short_segment"],
+)
+def test_a_vast_last_pixel_spoils_no_other_result(nodes, shape, window, unread, rng):
+    weights = {"w": rng.standard_normal((32, 32, *window), np.float32) / 20}
+    contents = model(f"(x) => (y) {{ {nodes} }}", weights=weights)
+    x = rng.standard_normal((1, 32, *shape), np.float32)
+    x[0, :, -1] *= 1e9
+    y, wanted = (
+        tallow.Session(contents, "cpu", isa=isa).run({"x": x})["y"] for isa in ("auto", "reference")
+    )
+    np.testing.assert_allclose(y[..., unread], wanted[..., unread], atol=1e-4)
+
+
 @pytest.mark.parametrize("name", LAYERS)
 def test_results_depend_on_neither_timing_nor_earlier_runs(name):
     session, x = open_on_noise(LAYERS[name], threads=3)

@@ -1,6 +1,7 @@
 // What all kernels share: walking through arrays, and numbers of any type.
 //
-// No kernel uses float atomics or talks to another block, so results are the same in every run.
+// No kernel uses float atomics, and blocks talk only within a cluster and in a fixed order, so
+// results are the same in every run.
 #pragma once
 
 #include "cuda/arguments.h"

@@ -206,9 +206,11 @@ template <class Group> DEVICE void softmax_groups(const GroupArguments &argument
     });
 }
 
-// The mean is found in two steps, so that one far above the spread loses nothing.
+// The mean is found in two steps, so that one far above the spread loses nothing. The first is
+// scaled down, so that it cannot overflow.
 template <class Group> DEVICE void normalize_groups(const GroupArguments &arguments) {
     typedef typename Group::Number T;
+    constexpr T HEADROOM = 0x1p39;
     T count = (T)arguments.member_count;
     for_each_team(arguments, [&](const Team &team) {
         Group group = {arguments, team};
@@ -216,14 +218,15 @@ template <class Group> DEVICE void normalize_groups(const GroupArguments &argume
         T correction = 0;
         auto centered = [&](T x) { return x - mean - correction; };
         if (arguments.attributes.norm.centered) {
-            mean = group.total(SCALAR_ADD, centered) / count;
+            mean =
+                group.total(SCALAR_ADD, [](T x) { return x * (1 / HEADROOM); }) / count * HEADROOM;
             correction = group.total(SCALAR_ADD, centered) / count;
         }
         T squares = group.total(SquareSum(), [&](T x) { return SquareSum::term(centered(x)); });
         T scale = squares < 0 ? SquareSum::SCALE : 1;
         T epsilon = (T)arguments.attributes.norm.epsilon * scale * scale;
-        T factor = 1 / sqrt(fabs(squares) / count + epsilon);
-        group.write([&](T x) { return centered(x) * scale * factor; });
+        T factor = scale / sqrt(fabs(squares) / count + epsilon);
+        group.write([&](T x) { return centered(x) * factor; });
     });
 }
 
