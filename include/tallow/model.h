@@ -43,6 +43,9 @@ TALLOW_API void tallow_options_release(tallow_options *options);
 TALLOW_API tallow_status tallow_options_set(tallow_options *options, const char *name,
                                             const char *value);
 
+/* In bytes; 0 if there is no limit. */
+TALLOW_API size_t tallow_options_memory_budget(const tallow_options *options);
+
 /* One axis of a value. */
 typedef struct tallow_size {
     int64_t value;          /* -1 unless the size is one fixed number */

@@ -55,7 +55,8 @@ TALLOW_API tallow_status tallow_state_profile(tallow_state *state, const tallow_
 TALLOW_API int64_t tallow_state_length(const tallow_state *state);
 
 /* Goes back to an earlier length, without copying. This is an error if a run has done more than
- * append, as with a sliding window or a value of fixed size; go back to a copy of such a state. */
+ * append, as with a sliding window or a value of fixed size, or if the caches differ in length; go
+ * back to a copy of such a state. */
 TALLOW_API tallow_status tallow_state_truncate(tallow_state *state, int64_t length);
 
 /* Goes back to the start, and frees the values. */

@@ -91,6 +91,8 @@ bool options_from_python(PyObject *settings, PyObject *operators, tallow_options
 // ---- waiting.c: calls that Ctrl-C, a deadline or a condition may stop ----
 
 typedef struct Wait {
+    struct Wait *outer; // a custom operator may make a call of its own
+    double end;         // of its time
     PyThreadState *thread;
     PyObject *condition; // or NULL
     double next_consult;

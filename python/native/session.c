@@ -60,8 +60,13 @@ static bool open_handle(PyObject *model, PyObject *settings, PyObject *operators
     return opened;
 }
 
+// First all that the file declares, which includes the weights that may be overridden. Then the
+// session's own inputs, of which inference may know more.
 static PyObject *declared_type_item(const void *handle, size_t index) {
-    const tallow_value_info *input = tallow_session_input(handle, index);
+    const tallow_about *about = tallow_session_about(handle);
+    const tallow_value_info *input = index < about->input_count
+                                         ? &about->inputs[index]
+                                         : tallow_session_input(handle, index - about->input_count);
     return Py_BuildValue("(NN)", text_to_python(input->name), declaration_to_python(input));
 }
 
@@ -71,7 +76,8 @@ static PyObject *output_name_item(const void *handle, size_t index) {
 
 static bool remember_names(Session *session) {
     const tallow_session *handle = session->handle;
-    PyObject *pairs = tuple_of(handle, tallow_session_input_count(handle), declared_type_item);
+    size_t count = tallow_session_about(handle)->input_count + tallow_session_input_count(handle);
+    PyObject *pairs = tuple_of(handle, count, declared_type_item);
     if (!pairs) {
         return false;
     }

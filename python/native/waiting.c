@@ -71,19 +71,28 @@ static bool read_rule(Wait *wait, double *seconds) {
     return read && !(wait->condition && is_met(wait->condition));
 }
 
+static _Thread_local Wait *innermost;
+
+// Makes the thread's calls follow this wait's rule, or none.
+static void impose(Wait *wait, double now) {
+    innermost = wait;
+    tallow_set_deadline(wait ? wait->end - now : TALLOW_NO_DEADLINE);
+    tallow_set_cancel_check(wait ? should_stop : NULL, wait);
+}
+
 void wait_begin(Wait *wait) {
     double seconds = TALLOW_NO_DEADLINE;
-    *wait = (Wait){0};
+    *wait = (Wait){.outer = innermost};
     wait->stops = !read_rule(wait, &seconds);
-    tallow_set_deadline(seconds);
-    tallow_set_cancel_check(should_stop, wait);
+    const double now = seconds_now();
+    wait->end = now + seconds;
+    impose(wait, now);
     wait->thread = PyEval_SaveThread();
 }
 
 bool wait_end(Wait *wait, tallow_status status) {
     PyEval_RestoreThread(wait->thread);
-    tallow_set_deadline(TALLOW_NO_DEADLINE);
-    tallow_set_cancel_check(NULL, NULL);
+    impose(wait->outer, wait->outer ? seconds_now() : 0);
     Py_XDECREF(wait->condition);
     // What a signal's handler or a condition raised is itself the reason to stop.
     return !(wait->stops && PyErr_Occurred()) && succeeded(status);

@@ -21,6 +21,7 @@ class _Rule(NamedTuple):
 
     end: float
     condition: Condition | None
+    outer: "_Rule | None"
 
     def __call__(self) -> tuple[float, Condition | None]:
         """The seconds that are left, and the condition."""
@@ -45,13 +46,15 @@ class _Block:
         self._condition = condition
 
     def __enter__(self) -> None:
-        rule = _Rule(time.monotonic() + self._seconds, self._condition)
+        end, condition = time.monotonic() + self._seconds, self._condition
         if outer := _rule.get():
-            rule = _Rule(min(rule.end, outer.end), _either(rule.condition, outer.condition))
-        self._token = _rule.set(rule)
+            end, condition = min(end, outer.end), _either(condition, outer.condition)
+        _rule.set(_Rule(end, condition, outer))
 
     def __exit__(self, *exception: object) -> None:
-        _rule.reset(self._token)
+        """The block keeps nothing, so that it can be entered again, and by several threads."""
+        rule = _rule.get()
+        _rule.set(rule and rule.outer)
 
 
 def deadline(seconds: float | None) -> AbstractContextManager[None]:

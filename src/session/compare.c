@@ -61,7 +61,7 @@ static void add_numbers(Tally *tally, long double expected, long double found) {
 }
 
 static void add_strings(Tally *tally, const tallow_string *a, const tallow_string *b) {
-    if (a->size != b->size || (a->size > 0 && memcmp(a->bytes, b->bytes, a->size) != 0)) {
+    if (!string_equal(a, b)) {
         tally->difference->differing++;
         add_unlike(tally);
     }

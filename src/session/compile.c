@@ -12,11 +12,16 @@ typedef struct Compilation {
 } Compilation;
 
 bool session_lock(tallow_session *session, Error *error) {
-    while (!lock_acquire_soon(&session->compiling)) {
-        if (!allowance_check(allowance_current(), error)) {
-            error_append(error, ", while another thread was compiling the model");
-            return false;
-        }
+    Allowance waiting;
+    allowance_enter(&waiting, NULL);
+    bool is_locked = lock_acquire_soon(&session->compiling);
+    while (!is_locked && allowance_check(&waiting, error)) {
+        is_locked = lock_acquire_soon(&session->compiling);
+    }
+    allowance_leave(&waiting);
+    if (!is_locked) {
+        error_append(error, ", while another thread was compiling the model");
+        return false;
     }
     forks_postpone();
     return true;

@@ -94,17 +94,11 @@ static bool read_device(const DlpackTensor *from, Foreign *foreign, Error *error
 // The bytes that a strided array reaches: `size` of them, from `before` bytes before its first.
 static bool measure(const Array *array, int64_t *before, int64_t *size, Error *error) {
     int64_t width = (int64_t)dtype_size(array->dtype);
-    *before = 0;
-    *size = width;
-    for (int axis = 0; axis < array->rank; axis++) {
-        int64_t reach = 0;
-        if (__builtin_mul_overflow(array->strides[axis], (array->sizes[axis] - 1) * width,
-                                   &reach) ||
-            (reach < 0 ? __builtin_sub_overflow(*size, reach, size)
-                       : __builtin_add_overflow(*size, reach, size))) {
-            return FAIL(error, TALLOW_ERROR_ARGUMENT, "a DLPack tensor's strides are too large");
-        }
-        *before -= min_i64(reach, 0);
+    Extent extent;
+    if (!array_extent(array, &extent) || __builtin_mul_overflow(extent.low, -width, before) ||
+        __builtin_mul_overflow(extent.end, width, size) ||
+        __builtin_add_overflow(*size, *before, size)) {
+        return FAIL(error, TALLOW_ERROR_ARGUMENT, "a DLPack tensor's strides are too large");
     }
     return true;
 }

@@ -130,3 +130,7 @@ tallow_status tallow_options_set(tallow_options *options, const char *name, cons
     }
     return api_status(false);
 }
+
+size_t tallow_options_memory_budget(const tallow_options *options) {
+    return options ? options->memory_budget : 0;
+}

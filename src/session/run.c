@@ -9,6 +9,7 @@ typedef struct Attempt {
     Workspace *workspace;
     Arena *arena; // for the runner of the variant that is tried
     Run run;
+    bool was_inspected; // which cannot be done twice
 } Attempt;
 
 void release_tensors(tallow_tensor **tensors, size_t count) {
@@ -35,7 +36,8 @@ static bool allocate_output(void *context, int index, Array *output, Error *erro
 
 static bool inspect(void *context, Error *error) {
     (void)error;
-    const Attempt *attempt = context;
+    Attempt *attempt = context;
+    attempt->was_inspected = true;
     attempt->request->inspect(attempt->request->inspect_context, attempt->workspace->runners);
     return true;
 }
@@ -139,13 +141,19 @@ static bool try_known_variants(Attempt *attempt, const Variant *newest, Error *e
 }
 
 static bool try_variants(Attempt *attempt, Error *error) {
+    Error latest; // a run that succeeds after a misfit must leave the caller's last error alone
+    latest.status = TALLOW_ERROR_INPUT;
+    latest.message[0] = '\0';
     bool done = false;
     attempt->workspace->refuted = 0;
     do {
         const Variant *newest = atomic_load(&attempt->session->newest);
-        done = try_known_variants(attempt, newest, error) ||
-               (attempt->run.misfit && try_new_variant(attempt, newest, error));
-        } while (!done && attempt->run.misfit);
+        done = try_known_variants(attempt, newest, &latest) ||
+               (attempt->run.misfit && try_new_variant(attempt, newest, &latest));
+    } while (!done && attempt->run.misfit);
+    if (!done) {
+        *error = latest;
+    }
     return done;
 }
 
@@ -176,7 +184,7 @@ static bool run_in_workspace(tallow_session *session, const RunRequest *request,
         return done;
     }
     workspace_release(attempt.workspace);
-    *was_crowded = session_release_idle(session) || is_used;
+    *was_crowded = (session_release_idle(session) || is_used) && !attempt.was_inspected;
     return false;
 }
 
@@ -187,10 +195,11 @@ bool session_run(tallow_session *session, const RunRequest *request, Error *erro
     bool was_crowded = false;
     bool done = allowance_check(&allowance, error) &&
                 run_in_workspace(session, request, &allowance, &was_crowded, error);
-    if (was_crowded && session->budget && !request->inspect) {
+    if (was_crowded && session->budget) {
         done = run_in_workspace(session, request, &allowance, &was_crowded, error);
     }
     allowance_leave(&allowance);
+
     return done;
 }
 

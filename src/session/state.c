@@ -210,19 +210,33 @@ tallow_status tallow_state_profile(tallow_state *state, const tallow_feed *feeds
 
 // ---- Going back ----
 
+// What keeps a cache from going back to this length, or NULL.
+static const char *find_obstacle(const tallow_state *state, int pair, int64_t length,
+                                 int64_t longest) {
+    const Entry *entry = &state->entries[pair];
+    if (entry->forgets && !state->pairing->pairs[pair].is_cross) {
+        return "does not just append to";
+    }
+    int64_t size = has_length(state, pair) ? entry->cache.array.sizes[entry->length_axis] : 0;
+    bool lags = size > 0 && size < longest && length > 0 && length < longest;
+    return lags ? "adds fewer positions than elsewhere to" : NULL;
+}
+
 static bool can_truncate(const tallow_state *state, int64_t length, Error *error) {
+    const int64_t longest = tallow_state_length(state);
     for (int i = 0; i < state->entry_count; i++) {
-        if (state->entries[i].forgets && !state->pairing->pairs[i].is_cross) {
+        const char *obstacle = find_obstacle(state, i, length, longest);
+        if (obstacle) {
             return FAIL(error, TALLOW_ERROR_UNSUPPORTED,
-                        "the state cannot go back, since the model does not just append to \"%s\"; "
+                        "the state cannot go back, since the model %s \"%s\"; "
                         "copy the state where you may want to return",
-                        state->pairing->pairs[i].names.input);
+                        obstacle, state->pairing->pairs[i].names.input);
         }
     }
-    return (length >= 0 && length <= tallow_state_length(state)) ||
+    return (length >= 0 && length <= longest) ||
            FAIL(error, TALLOW_ERROR_ARGUMENT,
-                "the length must be from 0 to the state's %" PRId64 ", not %" PRId64,
-                tallow_state_length(state), length);
+                "the length must be from 0 to the state's %" PRId64 ", not %" PRId64, longest,
+                length);
 }
 
 static bool truncate_entries(tallow_state *state, int64_t length, Error *error) {

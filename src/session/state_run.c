@@ -214,9 +214,10 @@ static void advance_entry(tallow_state *state, int pair) {
     tallow_tensor *result = replacement(state, pair);
     entry->is_given = true;
     if (result) {
+        bool had_rows = array_count(&entry->cache.array) > 0;
         cache_release(&entry->cache);
         entry->cache = cache_adopt(tallow_tensor_retain(result));
-        entry->forgets = entry->step.is_read || entry->length_axis == NO_AXIS;
+        entry->forgets = entry->step.is_read || had_rows || entry->length_axis == NO_AXIS;
     } else if (entry->step.adds) {
         entry->cache.array.sizes[entry->step.growth_axis] = entry->step.length;
         entry->length_axis = entry->step.growth_axis;

@@ -159,8 +159,10 @@ static bool set_nearest(DType dtype, void *data, int64_t index, double value) {
         return false;
     }
     value = rint(value);
-    dtype_set_double(dtype, data, index, value);
-    return value >= dtype_least_finite(dtype) && value < dtype_greatest_finite(dtype) + 1;
+    const double least = dtype_least_finite(dtype);
+    const double greatest = dtype_greatest_finite(dtype);
+    dtype_set_double(dtype, data, index, isnan(value) ? 0 : fmin(fmax(value, least), greatest));
+    return value >= least && value < greatest + 1;
 }
 
 int tallow_element_set(tallow_dtype dtype, void *data, int64_t index, double value) {

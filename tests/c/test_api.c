@@ -307,6 +307,14 @@ static void *fail_otherwise(void *unused) {
     return unused;
 }
 
+static void test_an_element_out_of_range_is_set_to_the_nearest(void **state) {
+    (void)state;
+    uint8_t bytes[2];
+    assert_false(tallow_element_set(TALLOW_UINT8, bytes, 0, 300));
+    assert_false(tallow_element_set(TALLOW_UINT8, bytes, 1, -1));
+    assert_memory_equal(bytes, ((uint8_t[]){UINT8_MAX, 0}), sizeof bytes);
+}
+
 static void test_each_thread_has_its_own_last_error(void **state) {
     assert_fails(run(*state, NULL, 0), INPUT, "missing");
     pthread_t thread;
@@ -335,6 +343,7 @@ int main(void) {
         TEST(test_a_profile_counts_the_work),
         TEST(test_a_report_lists_values_after_their_sources),
         TEST(test_each_thread_has_its_own_last_error),
+        TEST(test_an_element_out_of_range_is_set_to_the_nearest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -129,3 +129,16 @@ def test_through_the_command(command, save_model):
     assert "budget of 10 MB" in command("bench", path, "--memory-budget=10MB", status=1).stderr
     assert "budget of 1 kB" in command("shapes", path, "--memory-budget=1kB", status=1).stderr
     assert "500MB" in command("inspect", path, "--memory-budget=lots", status=2).stderr
+
+
+def test_whether_a_profile_fits_does_not_depend_on_earlier_runs():
+    graph = "(float[N] x) => (y) { a = CumSum(x, axis)  b = CumSum(a, axis)  y = ReduceSum(b) }"
+    session = tallow.Session(model(graph, weights={"axis": 0}), "cpu", memory_budget="12MB")
+    session.run({"x": np.ones(900_000, np.float32)})
+    assert session.explain({"x": np.ones(1_000_000, np.float32)}).steps
+
+
+def test_backtracking_counts():
+    contents = model('(string[1] x) => (y) { y = RegexFullMatch<pattern = "(a|b)*">(x) }')
+    with pytest.raises(MemoryError, match="budget"):
+        tallow.Session(contents, memory_budget="10MB").run({"x": ["a" * 400_000]})

@@ -169,3 +169,10 @@ def test_the_package_is_typed_and_has_the_projects_version():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
     assert tallow.__version__ == project["project"]["version"]
     assert (importlib.resources.files(tallow) / "py.typed").is_file()
+
+
+@pytest.mark.parametrize(("name", "stored", "given"), [("string", "a", "b"), ("float", 1.0, 2.0)])
+def test_a_weight_is_overridden_with_a_list_as_an_input_is(name, stored, given):
+    weights = {"w": np.array([stored], object if name == "string" else np.float32)}
+    contents = model(f"({name}[1] w) => (y) {{ y = Identity(w) }}", weights=weights)
+    assert tallow.run(contents, {"w": [given]})["y"].tolist() == [given]

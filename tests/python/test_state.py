@@ -323,3 +323,24 @@ def test_sizes_that_clash_after_a_cache_has_moved():
     with pytest.raises(tallow.InputError, match="do not broadcast"):
         state.run({"x": [0] * 99})
     assert state.run({"x": [7]})["y"].tolist() == [[5, 7, 9]]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "reason"),
+    [
+        ("s = ReduceSum(x)  present_b = Concat<axis = 0>(past_b, s)", "fewer positions"),
+        (
+            "n = Shape(present_a)  s = ReduceSum(x)  present_b = Expand(s, n)",
+            "does not just append",
+        ),
+    ],
+)
+def test_a_state_does_not_go_back_to_what_never_was(nodes, reason):
+    graph = f"""(float[T] x, float[A] past_a, float[B] past_b) => (present_a, present_b) {{
+        present_a = Concat<axis = 0>(past_a, x)  {nodes}
+    }}"""
+    state = tallow.Session(model(graph)).new_state()
+    for x in [1.0, 1.0], [10.0, 10.0]:
+        state.run({"x": x})
+    with pytest.raises(tallow.UnsupportedError, match=reason):
+        state.truncate(2)

@@ -156,6 +156,10 @@ VAST_STEPS = {
     "TopK(a, one)": [(I64, [1], [VAST])],
     "GlobalMaxPool(a)": [(F32, [1, 16, 1, 1], [1, 16, WIDE, WIDE])],
     f"AveragePool<kernel_shape = [{WIDE}, {WIDE}]>(a)": [(F32, [1, 16, 1, 1], [1, 16, WIDE, WIDE])],
+    "MaxPool<kernel_shape = [16000]>(a)": [(F32, [1, 1, 1], [1, 2**24, 16000])],
+    'Resize<mode = "linear", antialias = 1, axes = [1]>(a, , , one)': [
+        (np.float64, [1, 1], [2**23, 16000])
+    ],
     "MatMul(a, a)": [(I64, [1], [VAST])],
     "MatMul(a, b)": [(I64, [1, WIDE], [1, WIDE]), (I64, [1, WIDE], [WIDE, WIDE])],
     "MatMulInteger(a, b)": [
@@ -184,6 +188,63 @@ def test_a_step_over_repeated_elements_stops_or_is_refused(step, isa):
     session = tallow.Session(contents, "cpu", isa=isa, memory_budget=1 << 28)
     with pytest.raises((tallow.DeadlineError, MemoryError)), tallow.deadline(SOON):
         session.run(feeds)
+
+
+@pytest.mark.parametrize(
+    ("node", "x"),
+    [
+        ('RegexFullMatch<pattern = "(a|aa)*[bc]">', np.full(10**4, "a" * 26, object)),
+        (
+            """TfIdfVectorizer<mode = "TF", min_gram_length = 2, max_gram_length = 2,
+            max_skip_count = 1000000000, ngram_counts = [0, 0], ngram_indexes = [0],
+            pool_int64s = [0, 0]>""",
+            np.zeros(10**5, np.int64),
+        ),
+    ],
+    ids=["regex", "ngrams"],
+)
+def test_a_host_function_stops(node, x):
+    kind = "string" if x.dtype == object else "int64"
+    session = tallow.Session(model(f"({kind}[N] x) => (y) {{ y = {node}(x) }}"))
+    with pytest.raises(tallow.CancelledError), tallow.cancel_when(true_after(3)):
+        session.run({"x": x})
+
+
+def test_a_call_from_a_custom_operator_leaves_the_deadline_in_force(counter):
+    turns = iter([np.array(1), FOREVER])
+    nested = tallow.Operator(
+        "my", "Turns", lambda _, n: n, lambda *_: works(counter) and next(turns)
+    )
+    graph = COUNTING.replace("y = Loop(n,", "turns = my.Turns(n)  y = Loop(turns,")
+    session = tallow.Session(model(graph, weights={"zero": np.int64(0)}), operators=[nested])
+    with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
+        tallow.compare(session, session, {"n": FOREVER})
+
+
+def test_a_block_can_be_entered_twice(counter):
+    late = tallow.deadline(0)
+    with late, late, pytest.raises(tallow.DeadlineError):
+        works(counter)
+    assert works(counter)
+
+
+def test_making_a_state_stops_while_another_thread_compiles():
+    def rule(_node, x):
+        compiling.set()
+        refused.wait()
+        return x
+
+    compiling, refused = threading.Event(), threading.Event()
+    graph = "(x, float[N] past) => (y, present) { y = my.Op(x)  present = Neg(past) }"
+    slow = tallow.Operator("my", "Op", rule, lambda _, x: x)
+    session = tallow.Session(model(graph), operators=[slow])
+    thread = threading.Thread(target=session.run, args=[{"x": np.ones(1), "past": [1.0]}])
+    thread.start()
+    compiling.wait()
+    with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
+        session.new_state()
+    refused.set()
+    thread.join()
 
 
 def test_a_result_that_is_kept_between_runs_is_never_left_half_made():
