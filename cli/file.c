@@ -53,10 +53,12 @@ static bool read_to_end(FILE *stream, File *file) {
 
 bool file_read(const char *path, File *file) {
     *file = (File){.path = path};
-    FILE *stream = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rb");
-    bool complete = (stream && (try_to_map(stream, file) || read_to_end(stream, file))) ||
+    bool is_stdin = strcmp(path, "-") == 0; // which may have been read in part
+    FILE *stream = is_stdin ? stdin : fopen(path, "rb");
+    bool is_mapped = stream && ftell(stream) == 0 && try_to_map(stream, file);
+    bool complete = is_mapped || (stream && read_to_end(stream, file)) ||
                     FAIL("cannot read %s: %s", path, strerror(errno));
-    if (stream) {
+    if (stream && !is_stdin) {
         fclose(stream);
     }
     return complete;

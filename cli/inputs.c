@@ -1,5 +1,6 @@
 #include "inputs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -183,30 +184,52 @@ bool inputs_read(const Batch *batch, size_t run, const PictureOptions *options, 
 
 // ---- Made up ----
 
-static bool generate(const tallow_value_info *input, int rank, const int64_t *sizes,
-                     Inputs *inputs) {
-    if (input->kind != TALLOW_KIND_TENSOR || input->dtype == TALLOW_STRING) {
-        return FAIL("input \"%s\" is not a tensor of numbers; give a file for it", input->name);
-    }
-    unsigned short seed[3] = {(unsigned short)inputs->count};
-    tallow_tensor **tensor = add_feed(inputs, input->name);
+// What is left of the command's limits for making up inputs, whose sizes the model may choose.
+typedef struct Means {
+    double bytes;
+    double end; // by seconds_now()
+} Means;
+
+static bool fill(const char *name, tallow_tensor *tensor, unsigned short *seed, double end) {
+    enum { ELEMENTS_PER_CHECK = 1 << 16 };
+    const tallow_dtype dtype = tallow_tensor_dtype(tensor);
+    const bool is_float = dtype_is_float(dtype);
     void *data = NULL;
-    if (!succeeded(tallow_tensor_create(input->dtype, rank, sizes, tensor)) ||
-        !succeeded(tallow_tensor_write(*tensor, &data))) {
+    if (!succeeded(tallow_tensor_write(tensor, &data))) {
         return false;
     }
-    bool is_float = dtype_is_float(input->dtype);
-    int64_t count = tallow_tensor_element_count(*tensor);
-    for (int64_t i = 0; i < count; i++) {
-        tallow_element_set(input->dtype, data, i, is_float ? erand48(seed) : 1);
+    for (int64_t i = 0, count = tallow_tensor_element_count(tensor); i < count; i++) {
+        if ((i + 1) % ELEMENTS_PER_CHECK == 0 && seconds_now() > end) {
+            return FAIL("the timeout passed while input \"%s\" was being made up", name);
+        }
+        tallow_element_set(dtype, data, i, is_float ? erand48(seed) : 1);
     }
     return true;
 }
 
-static bool generate_as_declared(const tallow_value_info *input, Inputs *inputs) {
+static bool generate(const tallow_value_info *input, int rank, const int64_t *sizes, Means *means,
+                     Inputs *inputs) {
+    if (input->kind != TALLOW_KIND_TENSOR || input->dtype == TALLOW_STRING) {
+        return FAIL("input \"%s\" is not a tensor of numbers; give a file for it", input->name);
+    }
+    double bytes = (double)tallow_dtype_size(input->dtype);
+    for (int axis = 0; axis < rank; axis++) {
+        bytes *= (double)sizes[axis];
+    }
+    means->bytes -= bytes;
+    if (means->bytes < 0) {
+        return FAIL("making up input \"%s\" would exceed the memory budget", input->name);
+    }
+    unsigned short seed[3] = {(unsigned short)inputs->count};
+    tallow_tensor **tensor = add_feed(inputs, input->name);
+    return succeeded(tallow_tensor_create(input->dtype, rank, sizes, tensor)) &&
+           fill(input->name, *tensor, seed, means->end);
+}
+
+static bool generate_as_declared(const tallow_value_info *input, Means *means, Inputs *inputs) {
     NamedShape shape;
     if (shape_with_one_batch(input, &shape)) {
-        return generate(input, shape.rank, shape.sizes, inputs);
+        return generate(input, shape.rank, shape.sizes, means, inputs);
     }
     char *description = describe_value(input);
     print_error("input \"%s\" is %s; give a file for it, or its sizes as --shape %s=AxBx...",
@@ -217,6 +240,8 @@ static bool generate_as_declared(const tallow_value_info *input, Inputs *inputs)
 
 static bool generate_missing(const Batch *batch, const Arguments *arguments, Inputs *inputs) {
     const tallow_session *session = batch->session;
+    const size_t budget = tallow_options_memory_budget(arguments->session_options);
+    Means means = {budget > 0 ? (double)budget : INFINITY, seconds_now() + arguments->timeout};
     if (!shapes_name_inputs(tallow_session_about(session), arguments->shapes,
                             arguments->shape_count)) {
         return false;
@@ -226,14 +251,14 @@ static bool generate_missing(const Batch *batch, const Arguments *arguments, Inp
         if (is_fed(inputs, shape->name)) {
             return FAIL("input \"%s\" has a --shape, but is already given", shape->name);
         }
-        if (!generate(batch_input(batch, shape->name), shape->rank, shape->sizes, inputs)) {
+        if (!generate(batch_input(batch, shape->name), shape->rank, shape->sizes, &means, inputs)) {
             return false;
         }
     }
     for (size_t i = 0; i < tallow_session_input_count(session); i++) {
         const tallow_value_info *input = tallow_session_input(session, i);
         if (!is_fed(inputs, input->name) && !input->optional &&
-            !generate_as_declared(input, inputs)) {
+            !generate_as_declared(input, &means, inputs)) {
             return false;
         }
     }

@@ -18,6 +18,14 @@ typedef struct Statistics {
     double mean;
 } Statistics;
 
+// For two elements that are the same double, as large integers may be.
+static bool is_below(tallow_dtype dtype, const void *data, int64_t a, int64_t b) {
+    if (dtype == TALLOW_INT64) {
+        return ((const int64_t *)data)[a] < ((const int64_t *)data)[b];
+    }
+    return dtype == TALLOW_UINT64 && ((const uint64_t *)data)[a] < ((const uint64_t *)data)[b];
+}
+
 static Statistics statistics_of(tallow_dtype dtype, const void *data, int64_t count) {
     Statistics statistics = {.least = -1, .greatest = -1};
     double least = NAN;
@@ -25,17 +33,20 @@ static Statistics statistics_of(tallow_dtype dtype, const void *data, int64_t co
     double sum = 0;
     for (int64_t i = 0; i < count; i++) {
         double value = element_value(dtype, data, i);
-        if (value >= least && value <= greatest) {
-            sum += value;
-        } else if (isnan(value)) {
+        if (isnan(value)) {
             statistics.nans++;
-        } else {
-            statistics.least = value >= least ? statistics.least : i;
-            statistics.greatest = value <= greatest ? statistics.greatest : i;
-            least = value >= least ? least : value;
-            greatest = value <= greatest ? greatest : value;
-            sum += value;
+            continue;
         }
+        if (!(value >= least) || (value == least && is_below(dtype, data, i, statistics.least))) {
+            statistics.least = i;
+            least = value;
+        }
+        if (!(value <= greatest) ||
+            (value == greatest && is_below(dtype, data, statistics.greatest, i))) {
+            statistics.greatest = i;
+            greatest = value;
+        }
+        sum += value;
     }
     statistics.mean = statistics.least < 0 ? NAN : sum / (double)(count - statistics.nans);
     return statistics;

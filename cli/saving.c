@@ -85,6 +85,12 @@ static mode_t default_permissions(void) {
 }
 
 bool saving_stage(const char *path, Bytes head, Bytes body) {
+    // Renaming would find this only after it had replaced other files.
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        errno = EISDIR;
+        return fail_to_write(path);
+    }
     Staged *file = allocate(1, sizeof *file);
     *file = (Staged){staged, text_format("%s", path), text_format("%s.XXXXXX", path)};
     staged = file;
@@ -97,7 +103,12 @@ bool saving_stage(const char *path, Bytes head, Bytes body) {
     return close_written(descriptor, written, path);
 }
 
+// A signal waits until all the files are in place.
 bool saving_finish(bool complete) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     while (staged) {
         Staged *file = staged;
         complete =
@@ -110,6 +121,7 @@ bool saving_finish(bool complete) {
         free(file->temporary);
         free(file);
     }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return complete;
 }
 

@@ -157,6 +157,40 @@ def test_a_failed_write_leaves_the_old_file_alone(build_dir, execute, save_model
     assert (tmp_path / "y.npy").read_text() == "old"
 
 
+@pytest.mark.parametrize(("blocked", "other"), ["ab", "ba"])
+def test_a_folder_in_the_way_leaves_the_other_files_alone(
+    blocked, other, command, save_model, tmp_path
+):
+    (tmp_path / f"{blocked}.npy").mkdir()
+    (tmp_path / f"{other}.npy").write_text("old")
+    result = command("run", save_model(constants_named(["a", "b"])), "-o", ".", status=1)
+    assert f"{blocked}.npy: Is a directory" in result.stderr
+    assert (tmp_path / f"{other}.npy").read_text() == "old"
+
+
+def test_large_integers_are_compared_exactly(command, save_model):
+    path = save_model(model("() => (y) { y = Identity(w) }", weights={"w": 2**60 + np.arange(12)}))
+    assert f"max {2**60 + 11} at 11" in command("run", path).stdout
+
+
+def test_standard_input_is_read_from_where_it_stands(command, save_model, tmp_path):
+    with (tmp_path / "stream").open("w+b", buffering=0) as stream:
+        stream.write(b"head")
+        np.save(stream, np.float32([7]))
+        stream.seek(len(b"head"))
+        assert (
+            "[7]" in command("run", save_model(identity(np.float32, [1])), "-", stdin=stream).stdout
+        )
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"), [("--memory-budget=10MB", "budget"), ("--timeout=0.5", "timeout")]
+)
+def test_inputs_are_made_up_within_the_limits(limit, cause, command, save_model):
+    path = save_model(model("(int8[200000000] x) => (y) { y = Size(x) }"))
+    assert cause in command("explain", path, limit, status=1).stderr
+
+
 def test_a_full_disk_is_reported_and_left_as_it_was(build_dir, execute, save_model, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
