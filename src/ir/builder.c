@@ -88,13 +88,17 @@ const char *ir_sym_text(Ir *ir, Sym a) {
 
 // ---- Checks ----
 
-static void add_check(Ir *ir, Check check) {
+static void add_check_to(Ir *ir, IrScope *scope, Check check) {
     int id = sym_id(check.truth);
-    void **place = table_place(ir->arena, &ir->scope->checks, &id, sizeof id);
+    void **place = table_place(ir->arena, &scope->checks, &id, sizeof id);
     if (!*place) {
         *place = (void *)check.truth;
-        LIST_PUSH(ir->arena, &ir->graph->checks, check);
+        LIST_PUSH(ir->arena, &scope->graph->checks, check);
     }
+}
+
+static void add_check(Ir *ir, Check check) {
+    add_check_to(ir, ir->scope, check);
 }
 
 void ir_copy_checks(Ir *ir, const Graph *graph) {
@@ -160,14 +164,13 @@ static void add_assumption(Ir *ir, Sym truth) {
                    .is_assumption = true,
                    .origin = ir->origin,
                    .message = "the inputs differ from those that were compiled for"};
-    LIST_PUSH(ir->arena, &ir->assumed, check);
     add_check(ir, check);
-}
-
-void ir_repeat_assumptions(Ir *ir, int first, int end) {
-    for (int i = first; i < end; i++) {
-        add_check(ir, ir->assumed.items[i]);
+    // What follows from it, such as a size or a fault, outlasts a body that is dropped.
+    IrScope *outermost = ir->scope;
+    while (outermost->outer) {
+        outermost = outermost->outer;
     }
+    add_check_to(ir, outermost, check);
 }
 
 bool ir_assume(Ir *ir, Sym truth) {

@@ -30,7 +30,8 @@ typedef struct IrSettings {
     // Returns an existing node in place of an identical new one.
     bool shares_nodes;
     // Takes two different symbolic sizes that meet in a broadcast to be equal, as an assumption,
-    // unless the example run says otherwise. Fusion needs to know that shapes are equal.
+    // unless the example run says otherwise. Fusion needs to know that shapes are equal. Also
+    // guesses the sign of a difference of sizes.
     bool assumes;
 } IrSettings;
 
@@ -64,7 +65,7 @@ typedef struct Ir {
     const char *fault;
     tallow_status fault_status;
     Questions questions;
-    LIST(Check) assumed; // so far, in any graph
+    bool has_guessed; // something that many ordinary inputs could prove wrong
     Value poison;
     struct IrScope *scope; // the builder's own tables for the graph being built
     Table programs;
@@ -111,10 +112,6 @@ bool ir_require_axis_count(Ir *ir, int count);
 // Adds an assumption, if `truth` depends on input sizes alone and the example run, if any, bears it
 // out. Returns whether `truth` may now be relied on.
 bool ir_assume(Ir *ir, Sym truth);
-
-// Adds Ir.assumed from `first` up to `end` to the graph being built, which relies on a conclusion
-// from a graph that is thrown away.
-void ir_repeat_assumptions(Ir *ir, int first, int end);
 
 // The value of `a`, for what must be known to compile at all, such as an axis. If `a` is not a
 // constant, this takes it from the example run and adds an assumption. With no example it stops

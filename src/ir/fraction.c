@@ -57,6 +57,9 @@ static bool fits_integer(Ir *ir, DType dtype, Sym a) {
     Sym fits = is_between(ir, a, lowest_integer(dtype), highest_integer(dtype));
     // A model that keeps sizes in int32 means them to fit, unless they plainly do not.
     if (dtype == TALLOW_INT32 && follows_sizes && sym_estimate(fits) != 0) {
+        if (!sym_depends_on_run(a)) {
+            return ir_assume(ir, fits);
+        }
         ir_require(ir, fits, "a size does not fit in int32", a, NULL);
         return true;
     }

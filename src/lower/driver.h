@@ -19,6 +19,7 @@ typedef struct Driver {
     int64_t expansion;               // the size of the copies made of their bodies
     const struct FunctionCall *call; // whose body is being lowered, or NULL
     const OnnxNode *first_caller;    // the node outside all functions that led there
+    uint64_t call_path;              // a hash of the numbers of all the calls that led there
     const Graph *carrying;           // the main graph, if the request says that it carries
     CustomOperators custom;
 } Driver;

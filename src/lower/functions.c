@@ -212,12 +212,15 @@ static const Value *lower_body(Lowering *l, FunctionCall *call, const OnnxFuncti
         }
     }
     const Driver outer = *driver;
+    const uint64_t path[] = {outer.call_path, (uint64_t)l->node->number};
+    driver->call_path = hash_bytes(path, sizeof path);
     driver->call = call;
     driver->first_caller = outer.first_caller ? outer.first_caller : l->node;
     import_opsets(driver, &function->opsets);
     const Value *outputs = lower_graph(&scope, body);
     driver->call = outer.call;
     driver->first_caller = outer.first_caller;
+    driver->call_path = outer.call_path;
     driver->opset = outer.opset;
     driver->imports = outer.imports;
     return outputs;

@@ -65,8 +65,11 @@ static bool call_function(const Call *call, Error *error) {
     Allowance *allowance = allowance_current() ? allowance_current() : &unwatched;
     bool may_abandon = allowance->may_abandon;
     allowance->may_abandon = true;
-    bool done = arena_guard(call_guarded, (void *)call, error) &&
-                (!allowance->stopped || allowance_fail(allowance, error));
+    bool done = arena_guard(call_guarded, (void *)call, error);
+    if (!done || allowance->stopped) {
+        allowance->next_check = 0; // a call of the function's own may have met the deadline
+        done = allowance_check(allowance, error) && done;
+    }
     allowance->may_abandon = may_abandon;
     return done || blame(call->node, error);
 }

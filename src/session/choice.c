@@ -86,14 +86,14 @@ static bool keeps_assumptions(const Variant *variant, const Workspace *workspace
 // A run that finds a misfit in its own results has wasted its work so far. So the variant that was
 // used last goes first, if none of those before it could fit a run that it fits.
 static void prefer_last_used(const Workspace *workspace, Candidates *candidates) {
-    const Variant *last = workspace->runners ? workspace->runners->variant : NULL;
+    const Runner *last = workspace->runners;
     VariantSet before = 0;
-    for (int i = 0; i < candidates->count; i++) {
-        if (candidates->items[i] == last && (before & ~last->excludes) == 0) {
+    for (int i = 0; last && i < candidates->count; i++) {
+        if (candidates->items[i] == last->variant && (before & ~last->excludes) == 0) {
             for (int j = i; j > 0; j--) {
                 candidates->items[j] = candidates->items[j - 1];
             }
-            candidates->items[0] = last;
+            candidates->items[0] = last->variant;
             return;
         }
         before |= variant_bit(candidates->items[i]);

@@ -8,7 +8,8 @@ typedef struct Compilation {
     const Workspace *example; // NULL when the model is opened
     const Answers *answers;
     Variant *variant;
-    Ir *ir; // of the latest lowering
+    Ir *ir;           // of the latest lowering
+    bool is_cautious; // lowers without IrSettings.assumes
 } Compilation;
 
 bool session_lock(tallow_session *session, Error *error) {
@@ -53,6 +54,7 @@ static Lowered *lower(Compilation *compilation, LowerRequest request) {
     request.custom = session->options.operators;
     Ir *ir = ir_create(arena, &session->blobs, opt_builder_settings(session->options.disabled));
     ir->settings.rounds_weights = session->open.device->rounds_weights;
+    ir->settings.assumes = !compilation->is_cautious;
     ir->questions.answers = compilation->answers;
     compilation->ir = ir;
     request.given = given.items;
@@ -116,10 +118,7 @@ static void plan_variant(const Compilation *compilation, const Lowered *lowered)
     }
     variant->lowered = lowered;
     Graph *graph = opt_run(ir, lowered->graph, session->options.disabled);
-    if (compilation->example) {
-        variant->pairing = compilation->example->pairing;
-        variant->excludes = compilation->example->refuted;
-    }
+    variant->pairing = compilation->example ? compilation->example->pairing : NULL;
     if (variant->pairing) {
         find_read_inputs(session, variant, graph);
     }
@@ -129,21 +128,35 @@ static void plan_variant(const Compilation *compilation, const Lowered *lowered)
     variant->sym_count = sym_table_count(ir->syms);
 }
 
+// A fault may only be that one name stands for two sizes. NULL if it is more than that.
+static const Lowered *lower_declared(Compilation *compilation, const Lowered **first) {
+    *first = lower(compilation, (LowerRequest){0});
+    const Lowered *lowered =
+        (*first)->has_error ? lower(compilation, (LowerRequest){.splits_names = true}) : *first;
+    return lowered->has_error ? NULL : lowered;
+}
+
+// Neither a fault nor the reported shape of an output may rest on a guess.
 static bool compile_declared(void *context, Error *error) {
     Compilation *compilation = context;
-    const Lowered *lowered = lower(compilation, (LowerRequest){0});
-    if (lowered->has_error) {
-        // The fault may only be that one name stands for two sizes.
-        const Lowered *split = lower(compilation, (LowerRequest){.splits_names = true});
-        if (split->has_error) {
-            return fail_with_diagnostics(lowered, false, error);
-        }
-        lowered = split;
+    const Lowered *first = NULL;
+    const Lowered *lowered = lower_declared(compilation, &first);
+    const Lowered *described = lowered;
+    if (!lowered || compilation->ir->has_guessed) {
+        Ir *bold = compilation->ir;
+        const Lowered *unused = NULL;
+        compilation->is_cautious = true;
+        const Lowered *cautious = lower_declared(compilation, &unused);
+        described = cautious ? cautious : lowered;
+        compilation->ir = bold;
+    }
+    if (!described) {
+        return fail_with_diagnostics(first, false, error);
     }
     tallow_session *session = compilation->session;
-    session->inputs = describe_inputs(&session->arena, &session->model.graph, lowered);
-    session->outputs = describe_outputs(&session->arena, &session->model.graph, lowered);
-    if (!lowered->undecided && !lowered->prefers_example) {
+    session->inputs = describe_inputs(&session->arena, &session->model.graph, described);
+    session->outputs = describe_outputs(&session->arena, &session->model.graph, described);
+    if (lowered && !lowered->undecided && !lowered->prefers_example) {
         plan_variant(compilation, lowered);
     }
     blob_store_settle(&compilation->session->blobs);

@@ -74,6 +74,7 @@ static bool try_variant(Attempt *attempt, const Variant *variant, Error *error) 
     attempt->run.allowance->may_abandon = false;
     done = done && detach_outputs(variant, request->outputs, error);
     arena_release(&attempt->run.heap);
+    runner->excludes |= done ? attempt->workspace->refuted : 0;
     if (done && (!request->inspect || arena_guard(inspect, attempt, error))) {
         return true;
     }

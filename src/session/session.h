@@ -39,7 +39,7 @@ typedef struct Variant {
     SymTape assumption_tape; // computes them, and the inputs' sizes
     bool assumes_in_bodies;  // some are in an If or a Loop
     bool assumes_results;    // it has others too, which only a run can check
-    VariantSet excludes;     // older ones that assume other results, so that no run fits both
+
     int sym_count;
     int older_count;
     bool is_probe;
@@ -63,6 +63,7 @@ typedef struct Transfer {
 typedef struct Runner {
     struct Runner *next;
     const Variant *variant;
+    VariantSet excludes; // those that have been found to assume other results: no run fits both
     Frame *frame;
     Array *inputs;
     int64_t *values;

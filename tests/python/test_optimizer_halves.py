@@ -58,3 +58,13 @@ def test_a_cast_to_half_precision_still_rounds_after_a_product(source):
     }}"""
     x = np.full((1, 1), 101, {"float": np.float32, "double": np.float64, "int32": np.int32}[source])
     assert tallow.run(model(graph), {"x": x})["y"] == 2 * float(np.float16(101 * 101))
+
+
+def test_the_greatest_of_a_product_is_one_of_its_elements():
+    graph = """(float16[1, 2] x) => (y) {
+        logits = MatMul(x, w)  best, places = TopK(logits, k)
+        margins = Sub(logits, best)  y = GreaterOrEqual(margins, zero)
+    }"""
+    weights = {"w": np.float16([[1, 0], [1, 0]]), "k": [1], "zero": np.float16(0)}
+    outputs = tallow.run(model(graph, weights=weights), {"x": np.float16([[1, -(2**-13)]])})
+    assert outputs["y"].tolist() == [[True, False]]

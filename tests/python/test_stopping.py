@@ -221,6 +221,13 @@ def test_a_call_from_a_custom_operator_leaves_the_deadline_in_force(counter):
         tallow.compare(session, session, {"n": FOREVER})
 
 
+def test_a_deadline_that_a_custom_operator_meets_is_reported_as_one(counter):
+    endless = tallow.Operator("my", "Op", lambda _, n: n, lambda _, n: counter.run({"n": n})["y"])
+    session = tallow.Session(model("(int64 n) => (y) { y = my.Op(n) }"), operators=[endless])
+    with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
+        session.run({"n": FOREVER})
+
+
 def test_a_block_can_be_entered_twice(counter):
     late = tallow.deadline(0)
     with late, late, pytest.raises(tallow.DeadlineError):
@@ -231,7 +238,7 @@ def test_a_block_can_be_entered_twice(counter):
 def test_making_a_state_stops_while_another_thread_compiles():
     def rule(_node, x):
         compiling.set()
-        refused.wait()
+        refused.wait(60)
         return x
 
     compiling, refused = threading.Event(), threading.Event()
@@ -240,7 +247,7 @@ def test_making_a_state_stops_while_another_thread_compiles():
     session = tallow.Session(model(graph), operators=[slow])
     thread = threading.Thread(target=session.run, args=[{"x": np.ones(1), "past": [1.0]}])
     thread.start()
-    compiling.wait()
+    assert compiling.wait(60)
     with pytest.raises(tallow.DeadlineError), tallow.deadline(SOON):
         session.new_state()
     refused.set()

@@ -63,15 +63,13 @@ def test_a_run_is_not_repeated_to_find_a_rank_that_stays_the_same():
         calls.append(x)
         return x
 
-    graph = """(float[3] x, float[1] a) => (float[] y) {
-        counted = my.Count(a)
-        axis = Cast<to = 7>(counted)
-        y = Unsqueeze(x, axis)
+    graph = """(float[N] p, float[M] q, float[1] a) => (float[] y) {
+        x = Add(p, q)  counted = my.Count(a)  axis = Cast<to = 7>(counted)  y = Unsqueeze(x, axis)
     }"""
     counter = tallow.Operator("my", "Count", lambda _node, x: x, count)
     session = tallow.Session(model(graph), operators=[counter])
-    for axis in 0, 1:
-        feeds = {"x": [1.0, 2.0, 3.0], "a": [float(axis)]}
+    for size, axis in (3, 0), (1, 1), (3, 1), (3, 0):
+        feeds = {"p": [1.0] * 3, "q": [1.0] * size, "a": [float(axis)]}
         session.run(feeds)
         calls.clear()
         assert session.run(feeds)["y"].shape[axis] == 1
@@ -88,3 +86,32 @@ def test_a_branch_that_was_faulty_for_earlier_inputs_runs_for_later_ones(floats)
     session = tallow.Session(model(graph))
     assert session.run({"x": floats(2, 2, 3), "k": 0.0})["y"].shape == (2, 6)
     assert session.run({"x": floats(1, 2, 3), "k": 1.0})["y"].shape == (3, 2)
+
+
+def test_a_branch_whose_shape_alone_is_read_keeps_its_assumptions(floats):
+    graph = """(float[N] a, float[M] b, float k) => (y) {
+        adds = Cast<to = 9>(k)
+        r = If(adds) <then_branch = t () => (sum) { sum = Add(a, b) },
+                      else_branch = e () => (minus) { minus = Neg(a) }>
+        y = Shape(r)
+    }"""
+    assert tallow.run(model(graph), {"a": floats(1), "b": floats(3), "k": 1.0})["y"] == 3
+
+
+@pytest.mark.parametrize("last", ["Identity(part)", "Add(part, bias)"])
+def test_a_guess_at_a_sign_neither_refuses_a_model_nor_describes_it(last, floats):
+    graph = f"""(float[N] x) => (y) {{
+        n = Shape(x)  start = Sub(n, width)  part = Slice(table, start, n)  y = {last}
+    }}"""
+    contents = model(graph, weights={"width": [512], "table": floats(1024), "bias": floats(512)})
+    session = tallow.Session(contents)
+    assert session.run({"x": floats(600)})["y"].shape == (512,)
+    for (size,) in session.outputs[0].shape, tallow.infer_shapes(contents).shapes["y"]:
+        assert eval(str(size), {"N": 600}) == 512
+
+
+def test_int32_arithmetic_on_a_size_wraps_whatever_ran_before(floats):
+    graph = "(float[N] x) => (y) { n = Size(x)  narrow = Cast<to = 6>(n)  y = Mul(narrow, factor) }"
+    session = tallow.Session(model(graph, weights={"factor": np.int32(1000003)}))
+    for size in (3, 3000):
+        assert session.run({"x": floats(size)})["y"] == np.int64(size * 1000003).astype(np.int32)

@@ -12,8 +12,6 @@ typedef struct Branch {
     const Value *outputs;
     int first_diagnostic;
     int end_diagnostic;
-    int first_assumption;
-    int end_assumption;
     const char *fault; // its first, apart from what is merely not supported
 } Branch;
 
@@ -37,13 +35,11 @@ static bool is_model_fault(const tallow_diagnostic *diagnostic) {
 static Branch lower_branch(Lowering *l, int which) {
     Ir *ir = l->ir;
     Lowered *result = l->scope->driver->result;
-    Branch branch = {.first_diagnostic = result->diagnostics.count,
-                     .first_assumption = ir->assumed.count};
+    Branch branch = {.first_diagnostic = result->diagnostics.count};
     ir_begin_graph(ir);
     branch.outputs = lower_graph(open_body(l), branch_graph(l, which));
     branch.graph = ir_end_graph(ir, branch.outputs, l->output_count);
     branch.end_diagnostic = result->diagnostics.count;
-    branch.end_assumption = ir->assumed.count;
     for (int i = branch.first_diagnostic; i < branch.end_diagnostic && !branch.fault; i++) {
         if (is_model_fault(&result->diagnostics.items[i])) {
             branch.fault = diagnostic_text(ir->arena, &result->diagnostics.items[i]);
@@ -60,8 +56,6 @@ static void excuse_branch(Lowering *l, Branch *branch, const Branch *other) {
             diagnostics[i].severity = TALLOW_SEVERITY_WARNING;
         }
     }
-    // The branch may be sound for inputs that break what was assumed in it.
-    ir_repeat_assumptions(l->ir, branch->first_assumption, branch->end_assumption);
     ir_begin_graph(l->ir);
     open_body(l);
     branch->graph = ir_end_graph(l->ir, NULL, 0);

@@ -1,21 +1,17 @@
 // Operators that draw random numbers.
-#include <string.h>
 
 #include "lower/driver.h"
 #include "lower/ops/families.h"
 
 enum { UNIFORM, NORMAL };
 
-// Nodes without a seed must not draw the same numbers. A function's node is told apart by its call,
-// whose name stands in front of its own.
+// Nodes without a seed must not draw the same numbers, nor must two calls of one function.
 static Value draw(Lowering *l, const Shape *shape, bool normal) {
     const OnnxAttribute *given = find_attribute(l, "seed");
-    const OnnxNode *caller = l->scope->driver->first_caller;
-    const char *name = text_format(l->ir->arena, "%d %d %s", caller ? caller->number : 0,
-                                   l->node->number, l->node->name);
+    const uint64_t place[] = {l->scope->driver->call_path, (uint64_t)l->node->number};
     uint64_t seed =
         given ? hash_bytes(&given->number, sizeof given->number) + (uint64_t)given->integer
-              : hash_bytes(name, strlen(name));
+              : hash_bytes(place, sizeof place);
     return ir_random(l->ir, shape, normal, seed);
 }
 

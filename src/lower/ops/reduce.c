@@ -95,8 +95,10 @@ static void lower_top_k(Lowering *l) {
     Sym count =
         input(l, 1) ? integer_of(l, scalar_input(l, 1)) : ir_int(l->ir, int_attribute(l, "k"));
     bool largest = !find_attribute(l, "largest") || int_attribute(l, "largest");
-    ValuePair sorted = ir_sort(l->ir, x, axis_attribute(l, x->shape.rank), count, largest);
-    output(l, 0, sorted.first);
+    // Widened, it sees the same numbers as other readers do after the "halves" pass.
+    Value wide = dtype_is_half(x->dtype) ? ir_widen(l->ir, x) : x;
+    ValuePair sorted = ir_sort(l->ir, wide, axis_attribute(l, x->shape.rank), count, largest);
+    narrow_output(l, 0, sorted.first);
     output(l, 1, sorted.second);
 }
 

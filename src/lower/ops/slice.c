@@ -6,6 +6,17 @@
 // Exporters write "to the end" as some huge number, not always INT64_MAX.
 enum { HUGE_BOUND = 1 << 24 };
 
+// The sign of `n - 1` or `-n` is certain unless an axis is empty. That of `n - 512` is a guess.
+static Sym counts_from_end(Ir *ir, Sym bound) {
+    Sym is_negative = sym_less(bound, ir_int(ir, 0));
+    if (sym_lower_bound(bound) >= -1 || sym_upper_bound(bound) <= 0) {
+        return presume(ir, is_negative);
+    }
+    Sym guess = ir->settings.assumes ? presume(ir, is_negative) : is_negative;
+    ir->has_guessed |= guess != is_negative;
+    return guess;
+}
+
 // A slice's bound as a place on an axis, from `low` up. It may still lie beyond the axis's end.
 static Sym place_of_bound(Ir *ir, Sym bound, Sym size, int64_t low) {
     int64_t value = 0;
@@ -20,7 +31,7 @@ static Sym place_of_bound(Ir *ir, Sym bound, Sym size, int64_t low) {
         // It may be any int64, and the sums below must not overflow.
         bound = sym_max(sym_min(bound, ir_int(ir, SYM_MAX_SIZE)), ir_int(ir, -SYM_MAX_SIZE));
     }
-    Sym from_end = presume(ir, sym_less(bound, ir_int(ir, 0)));
+    Sym from_end = counts_from_end(ir, bound);
     return sym_select(from_end, sym_max(sym_add(bound, size), ir_int(ir, low)), bound);
 }
 
