@@ -25,7 +25,8 @@ TALLOW_API size_t tallow_session_input_count(const tallow_session *session);
 TALLOW_API const tallow_value_info *tallow_session_input(const tallow_session *session,
                                                          size_t index);
 
-/* The outputs, in the model's order, with inferred shapes: declared ones are often stale. */
+/* The outputs, in the model's order, with inferred shapes: declared ones are often stale. Two open
+ * sizes that broadcast are taken to be equal here; tallow_infer_shapes() does not do that. */
 TALLOW_API size_t tallow_session_output_count(const tallow_session *session);
 TALLOW_API const tallow_value_info *tallow_session_output(const tallow_session *session,
                                                           size_t index);
