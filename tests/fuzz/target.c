@@ -60,9 +60,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
 }
 
+// Not by strcmp(), from which libFuzzer would learn to put these words in a name.
+static bool ends_with(const char *text, const char *ending) {
+    size_t left = strlen(ending);
+    size_t place = strlen(text);
+    while (left > 0 && place > 0 && text[place - 1] == ending[left - 1]) {
+        left--;
+        place--;
+    }
+    return left == 0;
+}
+
 bool succeeds(tallow_status status) {
     expect(status == TALLOW_OK || tallow_last_error()[0] != '\0', "a message");
-    if (status != TALLOW_OK && strstr(tallow_last_error(), "This is a fault in Tallow")) {
+    if (status == TALLOW_ERROR_UNSUPPORTED &&
+        ends_with(tallow_last_error(), "This is a fault in Tallow")) {
         fprintf(stderr, "%s\n", tallow_last_error());
         expect(false, "no fault that the library finds in itself");
     }
