@@ -1,5 +1,6 @@
 // The "simplify" pass: local rewrites that leave every element exactly as it was.
 #include <math.h>
+#include <string.h>
 
 #include "ir/layout.h"
 #include "opt/match.h"
@@ -90,7 +91,7 @@ static bool shrink_operands(Rewriter *r, const Node *node) {
         return false;
     }
     Draft map = rewriter_draft(r, node);
-    map.inputs = smaller;
+    memcpy((void *)map.inputs, (const void *)smaller, (size_t)node->input_count * sizeof(Value));
     for (int axis = 0; axis < map.shape.rank; axis++) {
         if (!any_input_spans(&map, axis)) {
             map.shape.sizes[axis] = ir_int(r->ir, 1);
