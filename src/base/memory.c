@@ -2,9 +2,9 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/budget.h"
+#include "base/pages.h"
 
 #ifdef __has_include
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -36,12 +36,9 @@ static char *allocate_aligned(size_t size) {
     if (posix_memalign(&block, huge ? HUGE_PAGE : CACHE_LINE, size) != 0) {
         return NULL;
     }
-#ifdef MADV_HUGEPAGE
     if (huge) {
-        // Only a hint: without huge pages the memory is merely slower.
-        (void)madvise(block, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+        pages_advise(block, size);
     }
-#endif
     return block;
 }
 

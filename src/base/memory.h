@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-enum { HUGE_PAGE = 2 << 20 };
-
 // Uninitialized memory, aligned to a cache line; large blocks ask for huge pages. NULL if there is
 // none. A size of 0 gives a valid block. It counts against the current budget until it is freed.
 void *memory_allocate(size_t size);

@@ -78,9 +78,6 @@ void ir_require_broadcast(Ir *ir, const Shape *from, const Shape *to);
 // A CONST node, without adding to the budget for folding.
 Value ir_constant_node(Ir *ir, DType dtype, const Shape *shape, Blob *blob);
 
-// Where an array's element number `index`, in row-major order, lies from its first.
-int64_t element_offset(const Array *array, int64_t index);
-
 // Cuts each axis along which an array only repeats itself to one element.
 void drop_repeats(Array *array);
 

@@ -35,9 +35,8 @@ static bool is_known_to_overrun(Ir *ir, Value x, const Layout *layout) {
         !sym_is_constant(shape_count(ir->syms, &x->shape), &count)) {
         return false;
     }
-    Extent extent;
-    return !array_extent(&view, &extent) || offset < 0 || extent.low < -offset ||
-           extent.end > count - offset;
+    int64_t end = 0;
+    return !array_end_from(&view, offset, &end) || end > count;
 }
 
 static Value add_view(Ir *ir, Value x, const Layout *layout) {

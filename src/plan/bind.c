@@ -2,17 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "plan/frame_parts.h"
 
-// Keeps slots of round sizes from competing for the same cache sets.
-enum { SLOT_STAGGER = 5 * CACHE_LINE };
-
 enum { LARGEST_BRIEF_OPERAND = 256 << 10 }; // bytes
-
-int segment_arena_count(const Segment *segment) {
-    return SEPARATE_BLOCKS ? segment->slot_count : 1;
-}
 
 static bool fail_misfit(Run *run, Error *error) {
     run->misfit = true;
@@ -119,61 +111,11 @@ static bool measure_growths(Frame *frame, const Segment *segment, Run *run, Erro
     return true;
 }
 
-static size_t slot_extent(size_t size) {
-    return (size_t)round_up((int64_t)size, CACHE_LINE) + SLOT_STAGGER;
-}
-
-// Threads split a buffer into stretches. With all of a slot's tenants centred in it, a thread
-// mostly writes where it wrote before, and not over what another core has cached.
-static size_t centring(size_t slot_size, size_t size) {
-    return (slot_size - size) / 2 / CACHE_LINE * CACHE_LINE;
-}
-
-static bool place_slots(const Device *device, int count, BoundSegment *bound, Error *error) {
-    size_t total = 0;
-    for (int i = 0; i < count; i++) {
-        if (SEPARATE_BLOCKS &&
-            !block_reserve(&bound->arenas[i], device, bound->slot_sizes[i], error)) {
-            return false;
-        }
-        if (__builtin_add_overflow(total, slot_extent(bound->slot_sizes[i]), &total) ||
-            total > PTRDIFF_MAX / 2) {
-            return memory_fail(SIZE_MAX, error);
-        }
-    }
-    if (!SEPARATE_BLOCKS && count > 0 && !block_reserve(&bound->arenas[0], device, total, error)) {
-        return false;
-    }
-    size_t offset = 0;
-    for (int i = 0; i < count; i++) {
-        bound->slots[i] =
-            SEPARATE_BLOCKS ? bound->arenas[i].memory : (char *)bound->arenas[0].memory + offset;
-        offset += slot_extent(bound->slot_sizes[i]);
-    }
-    return true;
-}
-
-// The segment's temporaries are allocated together, so the largest stands for them all.
-static bool blame_largest(const Frame *frame, const Segment *segment, Error *error) {
-    const Buffer *largest = NULL;
-    for (int i = 0; i < segment->buffers.count; i++) {
-        const Buffer *buffer = segment->buffers.items[i];
-        if (buffer->kind == BUFFER_TEMPORARY &&
-            (!largest || frame->sizes[buffer->id] > frame->sizes[largest->id])) {
-            largest = buffer;
-        }
-    }
-    return largest && blame(frame->plan->steps.items[largest->first_step].node, error);
-}
-
 static bool add_address(BoundStep *step, const Buffer *buffer, Array *array, int64_t offset,
                         Error *error) {
     const int64_t width = (int64_t)dtype_size(array->dtype);
-    Extent extent;
     int64_t end = 0;
-    if (!array_extent(array, &extent) || offset < 0 || extent.low < -offset ||
-        __builtin_add_overflow(offset, extent.end, &end) ||
-        __builtin_mul_overflow(end, width, &end)) {
+    if (!array_end_from(array, offset, &end) || __builtin_mul_overflow(end, width, &end)) {
         return fail_stray_operand(error);
     }
     step->addresses[step->address_count++] =
@@ -206,30 +148,6 @@ static void bind_dynamic_output(const Node *node, int index, const int64_t *valu
         array->sizes[axis] =
             node_defines_size(node, index, axis) ? 0 : values[sym_id(shape->sizes[axis])];
     }
-}
-
-// A core's prefetcher runs several strides past what it reads. If it reached the next seat, that
-// thread would have to take its lines back for every write. Large seats also get huge pages.
-static size_t seat_extent(const Device *device, size_t size) {
-    enum { WIDEST_GAP = 512 << 10, LARGE_SEAT = 768 << 10 };
-    if (device->seat_count == 1 || SEPARATE_BLOCKS) {
-        return slot_extent(size);
-    }
-    return size < LARGE_SEAT ? slot_extent(size + size / 3)
-                             : (size_t)round_up((int64_t)size + WIDEST_GAP, HUGE_PAGE);
-}
-
-static bool reserve_scratch(Frame *frame, const Launch *launch, Error *error) {
-    const Device *device = launch->device;
-    size_t stride = seat_extent(device, launch->seat_size);
-    if (launch->seat_size > 0 && stride > frame->seat_stride) {
-        if (!block_reserve(&frame->seats, device, (size_t)device->seat_count * stride, error)) {
-            return false;
-        }
-        frame->seat_stride = stride;
-    }
-    return launch->scratch_size == 0 ||
-           block_reserve(&frame->scratch, device, launch->scratch_size, error);
 }
 
 static bool bind_step(BoundStep *bound, Run *run, Error *error) {
@@ -267,7 +185,7 @@ static bool bind_step(BoundStep *bound, Run *run, Error *error) {
     if (step->kernel->bind) {
         step->kernel->bind(launch);
     }
-    return reserve_scratch(bound->frame, launch, error);
+    return frame_reserve_scratch(bound->frame, launch, error);
 }
 
 // Remembers the values of the step's variables. True if they have changed.
@@ -341,19 +259,9 @@ bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, 
         return FAIL(error, TALLOW_ERROR_INPUT, "a size does not fit in 64 bits");
     }
     if (!measure_buffers(frame, segment, bound->slot_sizes, run, error) ||
-        !measure_growths(frame, segment, run, error)) {
+        !measure_growths(frame, segment, run, error) ||
+        !frame_place_buffers(frame, segment_index, error)) {
         return false;
-    }
-    if (!place_slots(plan->device, segment->slot_count, bound, error)) {
-        return blame_largest(frame, segment, error);
-    }
-    for (int i = 0; i < segment->buffers.count; i++) {
-        const Buffer *buffer = segment->buffers.items[i];
-        if (buffer->kind == BUFFER_TEMPORARY) {
-            frame->bases[buffer->id] =
-                bound->slots[buffer->index] +
-                centring(bound->slot_sizes[buffer->index], frame->sizes[buffer->id]);
-        }
     }
     bound->bound = bind_steps(frame, segment, run, error);
     return bound->bound;

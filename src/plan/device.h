@@ -100,7 +100,7 @@ struct Device {
     Precision precision; // set before anything is compiled
     bool rounds_weights; // at that precision: it keeps float32 weights in 16 bits
     int seat_count;
-    int host_threads; // that HOST nodes may use
+    int host_threads; // that work on the host may use, such as HOST nodes
 
     // While compiling, under an arena guard. Whether the node's kernel can work on an operand that
     // is not dense; if not, the planner copies it. Dense operands are always acceptable.

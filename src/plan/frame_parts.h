@@ -57,6 +57,12 @@ struct Frame {
 // How many blocks hold a segment's slots.
 int segment_arena_count(const Segment *segment);
 
+// Gives each of the segment's temporaries its base, once they and their slots have sizes.
+bool frame_place_buffers(Frame *frame, int segment_index, Error *error);
+
+// Makes the frame's scratch memory and seats as large as a bound launch asks.
+bool frame_reserve_scratch(Frame *frame, const Launch *launch, Error *error);
+
 // Makes the segment's checks and binds its steps, unless its symbols are as they were last time.
 // `inputs` are compared with the graph's when the first segment is bound.
 bool frame_bind(Frame *frame, int segment_index, Run *run, const Array *inputs, Error *error);

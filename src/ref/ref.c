@@ -6,10 +6,6 @@
 #include "ref/number.h"
 #include "ref/primitives.h"
 
-static int64_t element_offset(const Array *array, int64_t index) {
-    return array_offset(array, 0, array->rank, index);
-}
-
 static bool ref_dims(const RefJob *job) {
     const Array *y = &job->call->outputs[0];
     for (int64_t i = 0, count = array_count(y); i < count; i++) {

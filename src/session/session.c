@@ -14,8 +14,11 @@ static bool open_guarded(void *context, Error *error) {
     const Opening *opening = context;
     tallow_session *session = opening->session;
     options_keep_operators(&session->arena, &session->options);
-    if (!device_open(&session->open, &session->arena, &session->options, error) ||
-        !onnx_load(&session->arena, &session->blobs, opening->source, &session->model, error)) {
+    if (!device_open(&session->open, &session->arena, &session->options, error)) {
+        return false;
+    }
+    session->blobs.threads = session->open.device->host_threads;
+    if (!onnx_load(&session->arena, &session->blobs, opening->source, &session->model, error)) {
         return false;
     }
     const OnnxGraph *graph = &session->model.graph;

@@ -44,6 +44,12 @@ bool array_extent(const Array *array, Extent *extent) {
     return fits;
 }
 
+bool array_end_from(const Array *array, int64_t offset, int64_t *end) {
+    Extent extent;
+    return array_extent(array, &extent) && offset >= 0 && extent.low >= -offset &&
+           !__builtin_add_overflow(offset, extent.end, end);
+}
+
 int64_t array_count(const Array *array) {
     return array_span(array, 0, array->rank);
 }

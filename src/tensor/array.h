@@ -43,6 +43,10 @@ typedef struct Extent {
 // False if a size is negative, or the answer overflows.
 bool array_extent(const Array *array, Extent *extent);
 
+// Where the array ends in a buffer, in elements, if its first is at `offset`. False if it reaches
+// before the buffer's start, or the answer overflows.
+bool array_end_from(const Array *array, int64_t offset, int64_t *end);
+
 // Whether the array reaches every element of the `bytes` from its first on.
 bool array_covers(const Array *array, size_t bytes);
 
@@ -62,6 +66,11 @@ static inline int64_t array_offset(const Array *array, int first, int end, int64
         index /= array->sizes[axis];
     }
     return first < end ? offset + index * array->strides[first] : 0;
+}
+
+// The same over all axes.
+static inline int64_t element_offset(const Array *array, int64_t index) {
+    return array_offset(array, 0, array->rank, index);
 }
 
 // The array of only the axes whose bits are set, and of only those from `first` up to `end`.

@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/pages.h"
 #include "tensor/dtype.h"
 
 enum {
-    // Forms lie side by side in chunks that double in size: small models stay small, and large
-    // ones get huge pages.
+    // Forms lie side by side in chunks, so that they share huge pages.
     SMALLEST_CHUNK = 256 << 10,
     LARGEST_CHUNK = 64 << 20,
+    CHUNK_GROWTH = 4, // a chunk is at least this share of those before it
     // A mapped blob is copied in pieces, so that it is never in memory twice.
     COPY_PIECE = 2 << 20,
 };
@@ -69,6 +70,7 @@ static void drop_pages(const char *bytes, size_t size) {
 
 static void own_copy(Blob *blob, const char *bytes) {
     blob->owned = allocate(blob->size);
+    pages_prepare(blob->owned, blob->size, 0, blob->store->threads);
     for (size_t done = 0; done < blob->size; done += COPY_PIECE) {
         size_t piece = (size_t)min_i64(COPY_PIECE, (int64_t)(blob->size - done));
         memcpy(blob->owned + done, bytes + done, piece);
@@ -256,19 +258,36 @@ BlobForm *blob_find_form(const Blob *blob, const void *key, size_t key_size) {
     return form;
 }
 
+// The end of each chunk wastes part of a huge page, so one should hold all the forms still to come.
+static size_t next_chunk_size(const BlobStore *store) {
+    int64_t to_come = 0;
+    for (int i = 0; i < store->blobs.count; i++) {
+        const Blob *blob = store->blobs.items[i];
+        bool is_waiting = blob->bytes && !blob->forms && !blob->kept && !is_held_by_whole(blob);
+        to_come += is_waiting && blob->join.count == 0 ? (int64_t)blob->size : 0;
+    }
+    int64_t earlier = 0;
+    for (const BlobChunk *chunk = store->chunks; chunk; chunk = chunk->previous) {
+        earlier += (int64_t)chunk->size;
+    }
+    int64_t size = max_i64(max_i64(to_come, earlier / CHUNK_GROWTH), SMALLEST_CHUNK);
+    return (size_t)min_i64(size, LARGEST_CHUNK);
+}
+
 static void *form_memory(BlobStore *store, size_t size) {
     size = (size_t)round_up((int64_t)size, CACHE_LINE);
     BlobChunk *chunk = store->chunks;
     if (!chunk || chunk->size - chunk->used < size) {
-        int64_t doubled = chunk ? min_i64(2 * (int64_t)chunk->size, LARGEST_CHUNK) : SMALLEST_CHUNK;
         chunk = NEW(&store->arena, BlobChunk);
-        chunk->size = (size_t)max_i64(doubled, (int64_t)size);
+        chunk->size = (size_t)max_i64((int64_t)next_chunk_size(store), (int64_t)size);
         chunk->memory = allocate(chunk->size);
         chunk->previous = store->chunks;
         store->chunks = chunk;
     }
+    char *memory = chunk->memory + chunk->used;
     chunk->used += size;
-    return chunk->memory + chunk->used - size;
+    pages_prepare(memory, size, chunk->size - chunk->used, store->threads);
+    return memory;
 }
 
 BlobForm *blob_add_form(Blob *blob, const void *key, size_t key_size, size_t size, void *memory) {

@@ -18,6 +18,7 @@ typedef struct BlobStore {
     Table by_hash;
     LIST(Blob *) blobs;
     struct BlobChunk *chunks; // memory for forms
+    int threads;              // that may get the pages for a form
     Blob *assembled;          // the one joined blob that may have bytes and not keep them
 } BlobStore;
 
