@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "command.h"
+#include "describe.h"
 #include "terminal.h"
 #include "trace.h"
 

@@ -47,10 +47,3 @@ static inline bool continues_character(char byte) {
 // The text, cut after a word or a character and marked with dots if it has more than `longest`
 // bytes.
 char *text_shortened(const char *text, size_t longest);
-
-// A tensor's type and shape. `shape` has room for TALLOW_MAX_RANK sizes.
-tallow_value_info tensor_info(const char *name, const tallow_tensor *tensor, tallow_size *shape);
-
-// Such as "float32[1, 3, height, width]", with "?" for what is unknown.
-char *describe_value(const tallow_value_info *value);
-char *describe_tensor(const tallow_tensor *tensor);

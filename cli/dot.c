@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "describe.h"
 #include "model.h"
 #include "profile.h"
 #include "progress.h"

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "describe.h"
 #include "listing.h"
 #include "model.h"
 #include "npy.h"
@@ -107,7 +108,7 @@ static bool read_proto(const Batch *batch, const Source *source, const File *fil
     const char *name = NULL;
     tallow_tensor *tensor = NULL;
     if (tallow_tensor_from_proto(file->bytes.data, file->bytes.size, &name, &tensor) != TALLOW_OK) {
-        return FAIL("%s: %s", file->path, tallow_last_error());
+        return FAIL("%s: %s; a .pb file must hold one tensor", file->path, tallow_last_error());
     }
     const tallow_value_info *input = choose_input(batch, source, name, inputs);
     if (!input) {

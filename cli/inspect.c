@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "describe.h"
 #include "model.h"
 #include "numbers.h"
 #include "terminal.h"

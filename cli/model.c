@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "describe.h"
 #include "progress.h"
 #include "suggest.h"
 #include "terminal.h"

@@ -26,9 +26,22 @@ static tallow_string take_line(Bytes *rest) {
     return line;
 }
 
+// Windows programs often start a text with a mark of its encoding.
+static bool find_text(const File *file, Bytes *text) {
+    static const char UTF8_MARK[] = "\xef\xbb\xbf";
+    size_t mark = bytes_start_with(file->bytes, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    *text = (Bytes){file->bytes.data + mark, file->bytes.size - mark};
+    return !(bytes_start_with(*text, "\xff\xfe") || bytes_start_with(*text, "\xfe\xff")) ||
+           FAIL("%s is in UTF-16; save it as UTF-8", file->path);
+}
+
 bool strings_read(const File *file, const tallow_value_info *input, tallow_tensor **tensor) {
+    Bytes text;
+    if (!find_text(file, &text)) {
+        return false;
+    }
     int64_t count = 0;
-    for (Bytes rest = file->bytes; rest.size > 0; take_line(&rest)) {
+    for (Bytes rest = text; rest.size > 0; take_line(&rest)) {
         count++;
     }
     if (input->rank == 0 && count != 1) {
@@ -43,7 +56,7 @@ bool strings_read(const File *file, const tallow_value_info *input, tallow_tenso
         placed |= takes_lines;
     }
     tallow_string *lines = allocate((size_t)count, sizeof *lines);
-    Bytes rest = file->bytes;
+    Bytes rest = text;
     for (int64_t i = 0; i < count; i++) {
         lines[i] = take_line(&rest);
     }

@@ -104,8 +104,11 @@ static bool set_timeout(Arguments *arguments, const char *name, const char *valu
 
 static bool set_memory_budget(Arguments *arguments, const char *name, const char *value) {
     (void)name;
-    return succeeded(tallow_options_set(arguments->session_options, "memory_budget", value)) &&
-           succeeded(tallow_options_set(arguments->reference_options, "memory_budget", value));
+    bool is_set =
+        succeeded(tallow_options_set(arguments->session_options, "memory_budget", value)) &&
+        succeeded(tallow_options_set(arguments->reference_options, "memory_budget", value));
+    arguments->picture.budget = tallow_options_memory_budget(arguments->session_options);
+    return is_set;
 }
 
 static bool set_top(Arguments *arguments, const char *name, const char *value) {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "describe.h"
 #include "numbers.h"
 #include "objects.h"
 #include "terminal.h"

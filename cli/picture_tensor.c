@@ -1,9 +1,11 @@
 #include "picture_tensor.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "describe.h"
 #include "numbers.h"
 #include "resize.h"
 
@@ -111,6 +113,16 @@ static int64_t in_proportion(int64_t size, int64_t other_before, int64_t other_a
     return llrint(fmin(fmax(scaled, 1), INT32_MAX));
 }
 
+// The model may choose the size, and so could take any memory with a small picture.
+static bool check_budget(const char *path, const Picture *picture, int64_t width, int64_t height,
+                         size_t budget) {
+    bool fits = budget == 0 || width * height <= picture->width * picture->height ||
+                (size_t)(width * height) * sizeof(tallow_pixel) <= budget;
+    return fits ||
+           FAIL("%s: enlarging it to %" PRId64 "x%" PRId64 " would exceed the memory budget", path,
+                width, height);
+}
+
 // Resizes to the size in the options, or else to what the model fixes. If that is one side only,
 // the picture keeps its proportions.
 static bool fit(const char *path, const tallow_value_info *input, const PictureOptions *options,
@@ -124,7 +136,9 @@ static bool fit(const char *path, const tallow_value_info *input, const PictureO
     if (width < 0) {
         width = in_proportion(picture->width, picture->height, height);
     }
-    return picture_check_size(path, width, height) && picture_resize(picture, width, height);
+    return picture_check_size(path, width, height) &&
+           check_budget(path, picture, width, height, options->budget) &&
+           picture_resize(picture, width, height);
 }
 
 static bool create_tensor(const Picture *picture, const Arrangement *arrangement,

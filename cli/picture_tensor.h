@@ -24,6 +24,7 @@ typedef struct PictureOptions {
     ChannelValues scale;
     const ChannelOrder *channels;
     Layout layout;
+    size_t budget; // the most bytes for a picture that is enlarged, if not 0
 } PictureOptions;
 
 // `*tensor` is the caller's to release even on failure.

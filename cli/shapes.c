@@ -1,5 +1,6 @@
 // tallow shapes
 #include "command.h"
+#include "describe.h"
 #include "model.h"
 #include "terminal.h"
 

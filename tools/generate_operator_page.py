@@ -40,9 +40,19 @@ version's meaning. A model that needs anything else gets an error that names the
   from a float or bool.
 - DynamicQuantizeLSTM computes in float32, where ONNX Runtime also rounds its activations to 8 bits.
   [Quantized models](quantized.md) says how the other quantized operators compute.
-- Where ONNX Runtime and the standard disagree, Tallow follows the standard. For example, an LSTM's
-  `clip` also bounds the cell state on its way into the last activation, and a float32 Range counts
-  its elements in float32.
+- A saturating Cast takes an infinity to the greatest finite number, in every opset.
+
+Where ONNX Runtime and the standard disagree, Tallow follows the standard:
+
+| Case | Tallow |
+|---|---|
+| An LSTM's `clip` | also bounds the cell state on its way into the last activation |
+| A recurrent sequence of length 0 | ends in its initial state, not in zeros |
+| A float32 Range | counts its elements in float32 |
+| Resize by `scales` | takes the float32 scale exactly for the size: 10 times 0.7 gives 6, not 7 |
+| A Loop without a condition | takes all its turns, whatever condition its body gives |
+| A backward Slice that ends past the axis | is empty |
+| A pool with `VALID` padding | ignores `ceil_mode` |
 """
 TESTS = """\
 ## The standard's tests

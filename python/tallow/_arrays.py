@@ -59,7 +59,7 @@ def _convert(name: str, value: object, array: Array, dtype: np.dtype[Any]) -> Ar
         raise InputError(f'input "{name}" holds {array.dtype.name} values; expected {dtype.name}')
     least, greatest = _range_of(dtype)
     for number in numbers.flat:
-        if not (least <= number <= greatest or _keeps_special(number, dtype)):
+        if not (least <= number <= greatest or _survives(number, dtype)):
             raise InputError(f'input "{name}" holds {number}, which {dtype.name} cannot hold')
     return numbers.astype(dtype)
 
@@ -72,11 +72,19 @@ def _fits(array: Array, dtype: np.dtype[Any]) -> bool:
     return bool(least <= array.min().item() and array.max().item() <= greatest)
 
 
-def _keeps_special(number: float, dtype: np.dtype[Any]) -> bool:
-    """Whether `number` is an infinity or NaN, and the type has it."""
-    if isinstance(number, int) or math.isfinite(number):
+def _survives(number: float, dtype: np.dtype[Any]) -> bool:
+    """Whether a number outside the type's range keeps its meaning all the same.
+
+    An infinity or NaN does if the type has it. So does a number that only rounds to the end of the
+    range, as float32's greatest does in the digits with which it is printed.
+    """
+    if isinstance(number, int) or "int" in dtype.name:
         return False
-    return repr(float(dtype.type(number))) == repr(float(number))
+    with np.errstate(over="ignore"):
+        stored = float(dtype.type(number))
+    if math.isfinite(number):
+        return dtype.kind == "f" and dtype.itemsize > 1 and math.isfinite(stored)
+    return repr(stored) == repr(float(number))
 
 
 @functools.cache

@@ -8,6 +8,7 @@ static const double CHECK_SECONDS = 2e-3;
 static _Thread_local struct {
     StopRule rule;
     Allowance *innermost;
+    const atomic_bool *followed;
 } thread;
 
 void tallow_set_deadline(double seconds) {
@@ -74,7 +75,14 @@ bool allowance_fail(const Allowance *allowance, Error *error) {
                                                            : "the call was cancelled");
 }
 
+void work_follow(const atomic_bool *is_abandoned) {
+    thread.followed = is_abandoned;
+}
+
 bool work_is_abandoned(void) {
+    if (thread.followed) {
+        return atomic_load_explicit(thread.followed, memory_order_relaxed);
+    }
     Allowance *allowance = thread.innermost;
     return allowance && allowance->may_abandon && allowance_has_ended(allowance);
 }

@@ -4,6 +4,8 @@
 // The thread knows its allowance, so the code that allocates or loops needs no parameter for it.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/budget.h"
 #include "base/float_mode.h"
 
@@ -50,7 +52,11 @@ static inline bool allowance_check(Allowance *allowance, Error *error) {
 // not fail; whoever called it will.
 bool work_is_abandoned(void);
 
-// The same for a loop whose turns are too short for each to ask.
+// For a thread that helps with another's call: its work is abandoned once the flag is set. NULL
+// ends that.
+void work_follow(const atomic_bool *is_abandoned);
+
+// As work_is_abandoned(), for a loop whose turns are too short for each to ask.
 static inline bool turn_is_abandoned(int64_t turn) {
     enum { TURNS_PER_QUESTION = 64 };
     return (turn + 1) % TURNS_PER_QUESTION == 0 && work_is_abandoned();

@@ -31,6 +31,7 @@ typedef struct Job {
     PoolTask *task;
     void *context;
     int seats;
+    atomic_bool is_dropped;
     Stretch stretches[POOL_MAX_THREADS];
 } Job;
 
@@ -64,6 +65,7 @@ static void relax(unsigned spins) {
 }
 
 static void drop_tasks(Job *job) {
+    atomic_store(&job->is_dropped, true);
     for (int seat = 0; seat < job->seats; seat++) {
         atomic_store(&job->stretches[seat].next, job->stretches[seat].end);
     }
@@ -118,7 +120,9 @@ static void help(Notice *notice, int worker) {
     unsigned state = atomic_load(&notice->state);
     if ((state & SEAT_MASK) &&
         atomic_compare_exchange_strong(&notice->state, &state, state + ONE_HELPER - 1)) {
+        work_follow(&notice->job->is_dropped);
         work(notice->job, take_seat(notice->job, worker));
+        work_follow(NULL);
         atomic_fetch_sub(&notice->state, ONE_HELPER);
     }
 }
@@ -224,11 +228,14 @@ static int post(Job *job) {
     return place;
 }
 
-static void withdraw(int place) {
+static void withdraw(Job *job, int place) {
     atomic_uint *state = &pool.board[place].state;
     atomic_fetch_and(state, ~(unsigned)SEAT_MASK);
     for (unsigned spins = 1; atomic_load(state) != 0; spins++) {
         relax(spins);
+        if (spins % SPINS_PER_YIELD == 0 && work_is_abandoned()) {
+            drop_tasks(job);
+        }
     }
     atomic_store(&pool.in_use[place], false);
 }
@@ -245,6 +252,7 @@ void pool_run(int threads, int64_t count, PoolTask *task, void *context) {
     job.task = task;
     job.context = context;
     job.seats = seats;
+    atomic_init(&job.is_dropped, false);
     for (int seat = 0; seat < seats; seat++) {
         atomic_init(&job.stretches[seat].next, count * seat / seats);
         atomic_init(&job.stretches[seat].seated, seat == 0);
@@ -253,6 +261,6 @@ void pool_run(int threads, int64_t count, PoolTask *task, void *context) {
     int place = post(&job);
     work(&job, 0);
     if (place >= 0) {
-        withdraw(place);
+        withdraw(&job, place);
     }
 }

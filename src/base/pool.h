@@ -14,8 +14,8 @@ enum { POOL_MAX_THREADS = 256 };
 typedef void PoolTask(void *context, int64_t index, int seat);
 
 // Calls `task` for each index below `count` on up to `threads` threads, and waits for them all.
-// Each seat starts on its own stretch of neighbouring indices. Tasks are left out once the caller's
-// work_is_abandoned().
+// Each seat starts on its own stretch of neighbouring indices. Once the caller's
+// work_is_abandoned(), so is that of the tasks that have started, and the rest are left out.
 void pool_run(int threads, int64_t count, PoolTask *task, void *context);
 
 // The cores that this process may really use, given its affinity and its cgroup's quota.

@@ -220,7 +220,7 @@ static int64_t plan_chain(const CpuDevice *cpu, Chain *chain) {
     chain->pieces = window->batch % cpu->threads == 0 ? 1 : cpu->threads;
     int64_t lines = window->output[AXIS_Y] / chain->pieces;
 
-    // Only the calling thread can leave a piece unfinished, so very long work stays apart.
+    // A band cannot be left unfinished, so very long work stays apart.
     double taps =
         (double)(window->output[AXIS_Y] * output_line) * (double)middle->weights.layout.taps;
     if (cpu_fewest_tasks(taps / cpu->kernels->lanes) > chain->pieces ||

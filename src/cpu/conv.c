@@ -1,6 +1,7 @@
 // Convolutions: as a plain matrix product, directly, depthwise or by Winograd's method.
 #include "cpu/conv.h"
 
+#include "cpu/depthwise.h"
 #include "cpu/fixed.h"
 #include "cpu/narrow_weights.h"
 
@@ -110,13 +111,15 @@ typedef struct DepthwiseJob {
     const Partition *partition;
 } DepthwiseJob;
 
-static void depthwise_task(void *context, int64_t index, int seat) {
+static void run_depthwise_task(void *context, int64_t index, int seat) {
     (void)seat;
     const DepthwiseJob *job = context;
-    const Partition *partition = job->partition;
-    int64_t blocks = partition->row_blocks;
-    job->kernels->depthwise(job->product, range_piece(partition->rows, blocks, index % blocks),
-                            range_piece(partition->strips, partition->panels, index / blocks));
+    Product part = *job->product;
+    DepthwiseTask task = depthwise_task(job->partition, part.window, 1, index);
+    part.window = &task.window;
+    part.input += task.input_offset;
+    part.sink = sink_window(&part.sink, task.first_row, 0, part.sink.columns);
+    job->kernels->depthwise(&part, task.lines, task.strips);
 }
 
 static bool run_depthwise(const Launch *launch, Error *error) {
@@ -124,26 +127,16 @@ static bool run_depthwise(const Launch *launch, Error *error) {
     const Partition *partition = &((const ConvState *)launch->state)->partition;
     Product product = conv_product(launch);
     DepthwiseJob job = {launch_cpu(launch)->kernels, &product, partition};
-    pool_run(partition->threads, partition->row_blocks * partition->panels, depthwise_task, &job);
+    pool_run(partition->threads, depthwise_task_count(partition), run_depthwise_task, &job);
     return true;
 }
 
-// Its rows are lines of pixels. Channels are split only if lines are too few to share out.
-static Partition partition_depthwise(const CpuDevice *cpu, const ConvState *state) {
+static DepthwiseWork depthwise_work(const Kernels *kernels, const WeightLayout *layout) {
     enum { TASKS_PER_THREAD = 4, CYCLES_PER_STORE = 4 };
-    const Geometry *window = &state->window;
-    Partition partition = {.rows = window->batch * window->output[AXIS_Y],
-                           .strips = weights_strips(cpu->kernels, &state->weights.layout)};
-    double vectors = (double)(partition.rows * window->output[AXIS_X] * partition.strips);
-    double cycles =
-        vectors *
-        ((double)(state->weights.layout.taps * state->weights.layout.depth) / 2 + CYCLES_PER_STORE);
-    partition.threads = cpu_threads_for(cpu, cycles);
-    int64_t tasks = partition.threads > 1 ? TASKS_PER_THREAD * partition.threads : 1;
-    tasks = max_i64(tasks, cpu_fewest_tasks(cycles));
-    partition.row_blocks = min_i64(partition.rows, tasks);
-    partition.panels = min_i64(partition.strips, ceil_div(tasks, partition.row_blocks));
-    return partition;
+    return (DepthwiseWork){.strips = weights_strips(kernels, layout),
+                           .strips_at_once = 1,
+                           .cycles = (double)(layout->taps * layout->depth) / 2 + CYCLES_PER_STORE,
+                           .tasks_per_thread = TASKS_PER_THREAD};
 }
 
 static size_t larger(size_t a, size_t b) {
@@ -196,7 +189,8 @@ static void bind_alone(Launch *launch) {
     launch->scratch_size = weights_scratch_size(launch, &state->weights);
     if (has_small_groups(cpu->kernels, call->node, &call->inputs[1])) {
         state->depthwise = true;
-        state->partition = partition_depthwise(cpu, state);
+        state->partition = partition_depthwise(
+            cpu, &state->window, depthwise_work(cpu->kernels, &state->weights.layout));
         launch->name = state->weights.layout.depth == 1 ? "depthwise conv" : "grouped conv";
         launch->run = run_depthwise;
         return;

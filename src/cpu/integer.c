@@ -14,12 +14,9 @@ typedef struct IntegerWeights {
     bool has_zeros;     // the signed weights have a zero point that may not be 0
 } IntegerWeights;
 
-static bool is_conv(const Node *node) {
-    return node->primitive == PRIMITIVE_INTEGER_CONV;
-}
-
 static bool accepts(const Node *node, int index, const Operand *operand) {
-    if (is_conv(node) && (index == 1 || (index == 0 && node->inputs[0]->dtype == TALLOW_UINT8))) {
+    if (is_convolution(node->primitive) &&
+        (index == 1 || (index == 0 && node->inputs[0]->dtype == TALLOW_UINT8))) {
         return cpu_conv.accepts(node, index, operand);
     }
     return index == 1 || operand->layout.shape.rank == 0 || sink_accepts(operand);
@@ -47,7 +44,7 @@ static Packing describe(const CpuDevice *cpu, const Node *node, const Array *b, 
                        .multiple = 1,
                        .lanes = cpu->kernels->lanes,
                        .has_sums = true};
-    if (!is_conv(node)) {
+    if (!is_convolution(node->primitive)) {
         packing.source = matmul_weights(b);
     } else if (conv_is_depthwise(node)) {
         packing.source = conv_weights(b, 1);
@@ -67,7 +64,8 @@ static void prepare(const CpuDevice *cpu, Arena *arena, Step *step) {
     double zero = 0;
     weights->has_zeros = (zeros && !ir_constant_scalar(zeros, &zero)) || zero != -zero_shift(node);
     Array b;
-    if ((is_conv(node) || matmul_shares_weights(node)) && words_source(step, 1, &b)) {
+    if ((is_convolution(node->primitive) || matmul_shares_weights(node)) &&
+        words_source(step, 1, &b)) {
         Packing packing = describe(cpu, node, &b, weights->has_zeros);
         weights->packed = words_prepare(cpu, step, 1, &packing);
     }
@@ -115,7 +113,7 @@ static void bind(Launch *launch) {
     launch->scratch_size =
         state->packed_offset + (weights->packed ? 0 : packing_bytes(&state->packing));
     Array input = byte_input(launch);
-    if (!is_conv(call.node)) {
+    if (!is_convolution(call.node->primitive)) {
         const Array *output = &call.outputs[0];
         state->matrices =
             matmul_shares_weights(call.node) ? 1 : array_span(output, 0, output->rank - 2);

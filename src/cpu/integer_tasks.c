@@ -1,4 +1,5 @@
 // Cuts an integer product into tasks, and runs them.
+#include "cpu/depthwise.h"
 #include "cpu/integer.h"
 
 enum {
@@ -56,22 +57,15 @@ size_t partition_integer(const CpuDevice *cpu, int64_t rows, IntegerState *state
     return gather_bytes(state);
 }
 
-// Channels are split only if lines are too few to share out.
 size_t partition_byte_depthwise(const CpuDevice *cpu, IntegerState *state) {
-    const Geometry *window = &state->window;
-    Partition *partition = &state->partition;
-    *partition = (Partition){.rows = window->batch * window->output[AXIS_Y],
-                             .strips = packing_strips(&state->packing),
-                             .groups = 1};
-    double vectors = (double)(partition->rows * window->output[AXIS_X] * partition->strips);
-    double cycles = vectors * (double)(packing_units(&state->packing) + CYCLES_PER_RESULT);
-    partition->threads = cpu_threads_for(cpu, cycles);
-    int64_t tasks = partition->threads > 1 ? DEPTHWISE_TASKS_PER_THREAD * partition->threads : 1;
-    tasks = max_i64(tasks, cpu_fewest_tasks(cycles));
-    partition->row_blocks = min_i64(partition->rows, tasks);
-    partition->panels = min_i64(ceil_div(partition->strips, WAITING_STRIPS),
-                                ceil_div(tasks, partition->row_blocks));
-    return cpu->kernels->byte_depthwise_scratch_size(window);
+    DepthwiseWork work = {.strips = packing_strips(&state->packing),
+                          .strips_at_once = WAITING_STRIPS,
+                          .cycles = (double)(packing_units(&state->packing) + CYCLES_PER_RESULT),
+                          .tasks_per_thread = DEPTHWISE_TASKS_PER_THREAD};
+    state->partition = partition_depthwise(cpu, &state->window, work);
+    Geometry widest = state->window;
+    widest.output[AXIS_X] = ceil_div(widest.output[AXIS_X], state->partition.line_pieces);
+    return cpu->kernels->byte_depthwise_scratch_size(&widest);
 }
 
 IntegerProduct integer_window(const IntegerProduct *product, int64_t row, int64_t column,
@@ -136,14 +130,17 @@ static void product_task(void *context, int64_t index, int seat) {
                                    upcoming);
 }
 
-static void depthwise_task(void *context, int64_t index, int seat) {
+static void run_depthwise_task(void *context, int64_t index, int seat) {
     const IntegerJob *job = context;
     const Partition *partition = &((const IntegerState *)job->launch->state)->partition;
-    Range lines = range_piece(partition->rows, partition->row_blocks, index / partition->panels);
-    Range strips = range_piece_in_units(partition->strips, WAITING_STRIPS, partition->panels,
-                                        index % partition->panels);
+    ByteImage image = *job->input;
+    DepthwiseTask task = depthwise_task(partition, image.window, WAITING_STRIPS, index);
+    image.window = &task.window;
+    image.data += task.input_offset;
+    IntegerProduct part =
+        integer_window(job->product, task.first_row, 0, job->product->sink.floats.columns);
     launch_cpu(job->launch)
-        ->kernels->byte_depthwise(job->product, job->input, lines, strips,
+        ->kernels->byte_depthwise(&part, &image, task.lines, task.strips,
                                   seat_scratch(job->launch->seats, seat));
 }
 
@@ -154,9 +151,13 @@ void integer_run(const Launch *launch, const IntegerProduct *product, const Byte
     job.launch = launch;
     job.product = product;
     job.input = input;
+    if (state->packing.order == ORDER_DEPTHWISE) {
+        pool_run(partition->threads, depthwise_task_count(partition), run_depthwise_task, &job);
+        return;
+    }
     for (int seat = 0; seat < partition->threads; seat++) {
         job.held[seat].block = NOTHING_HELD;
     }
     pool_run(partition->threads, partition->row_blocks * partition->groups * partition->panels,
-             state->packing.order == ORDER_DEPTHWISE ? depthwise_task : product_task, &job);
+             product_task, &job);
 }

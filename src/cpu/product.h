@@ -76,6 +76,7 @@ typedef struct Partition {
     int64_t groups;
     int64_t row_blocks;
     int64_t panels;
+    int64_t line_pieces;           // of a depthwise convolution
     bool by_rows;                  // threads take different rows, and not different strips
     const struct Pairing *pairing; // NULL unless terms are paired
     int64_t paired_blocks;

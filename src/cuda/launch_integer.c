@@ -24,9 +24,9 @@ static bool accepts(const Node *node, int index, const Operand *operand) {
     const Layout *layout = &operand->layout;
     int last = layout->shape.rank - 1;
     if (index == 1) {
-        return !is_conv(node) || layout_can_merge(layout, 1, last);
+        return !is_convolution(node->primitive) || layout_can_merge(layout, 1, last);
     }
-    if (index == 0 && is_conv(node)) {
+    if (index == 0 && is_convolution(node->primitive)) {
         return layout_is_unit_stride(layout, last);
     }
     return last < 0 || layout_is_rows(layout);

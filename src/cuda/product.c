@@ -10,7 +10,7 @@ static Array in_reading_order(const Node *node, const Array *weights) {
     int inner = last;
     if (is_depthwise(node)) {
         inner = 0;
-    } else if (!is_conv(node)) {
+    } else if (!is_convolution(node->primitive)) {
         inner = last - 1;
     }
     Array order = *weights;
@@ -95,7 +95,7 @@ ProductArguments describe_product(const Call *call, const Array *a, const Array 
     ProductArguments p = {.dtype = call->outputs[0].dtype,
                           .a_depth_stride = a->strides[a->rank - 1],
                           .epilogue = node->attributes.product.epilogue};
-    (is_conv(node) ? describe_conv : describe_matmul)(call, a, b, &p);
+    (is_convolution(node->primitive) ? describe_conv : describe_matmul)(call, a, b, &p);
     p.batch = array_count(&p.a);
     p.divisors = window_divisors(&p.window);
     p.is_pointwise = is_pointwise(&p);

@@ -4,12 +4,8 @@
 #include "cuda/launch.h"
 #include "cuda/product_arguments.h"
 
-static inline bool is_conv(const Node *node) {
-    return node->primitive == PRIMITIVE_CONV || node->primitive == PRIMITIVE_INTEGER_CONV;
-}
-
 static inline bool is_depthwise(const Node *node) {
-    return is_conv(node) && conv_is_depthwise(node);
+    return is_convolution(node->primitive) && conv_is_depthwise(node);
 }
 
 // If the step's weights are constant, uploads them in the order in which kernels read them: with

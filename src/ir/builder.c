@@ -43,13 +43,17 @@ Graph *ir_end_graph(Ir *ir, const Value *outputs, int output_count) {
 
 // ---- Faults ----
 
-bool ir_halts(const Ir *ir, const Value *operands, int count) {
+bool any_poison(const Value *values, int count) {
     for (int i = 0; i < count; i++) {
-        if (is_poison(operands[i])) {
+        if (is_poison(values[i])) {
             return true;
         }
     }
-    return ir->stopped;
+    return false;
+}
+
+bool ir_halts(const Ir *ir, const Value *operands, int count) {
+    return ir->stopped || any_poison(operands, count);
 }
 
 PRINTF_LIKE(3, 0)

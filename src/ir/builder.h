@@ -29,9 +29,8 @@ typedef struct IrSettings {
     bool folds_shapes;
     // Returns an existing node in place of an identical new one.
     bool shares_nodes;
-    // Takes two different symbolic sizes that meet in a broadcast to be equal, as an assumption,
-    // unless the example run says otherwise. Fusion needs to know that shapes are equal. Also
-    // guesses the sign of a difference of sizes.
+    // May assume what is likely of sizes, unless the example run says otherwise: that two which
+    // meet in a broadcast are equal, or that a difference has a certain sign. Fusion needs to know.
     bool assumes;
 } IrSettings;
 
@@ -91,6 +90,8 @@ Value ir_unsupported(Ir *ir, const char *format, ...) PRINTF_LIKE(2, 3);
 static inline bool is_poison(Value x) {
     return x && !x->node;
 }
+
+bool any_poison(const Value *values, int count);
 
 // A fault if `truth` is the constant 0, and a check if it is not a constant. The text is
 // "message: a and b", "message: a" or "message", as the sizes are given or NULL.

@@ -1,4 +1,6 @@
 // Computes nodes whose operands are constants, where that neither inflates them nor takes long.
+#include <math.h>
+
 #include "ir/internal.h"
 #include "ir/quantized.h"
 
@@ -19,10 +21,6 @@ typedef struct Cost {
     double largest_result;
 } Cost;
 
-static double larger(double a, double b) {
-    return a > b ? a : b;
-}
-
 // False unless x is a constant.
 static bool count_operand(Value x, Cost *cost) {
     Array array;
@@ -31,7 +29,7 @@ static bool count_operand(Value x, Cost *cost) {
     if (!blob) {
         return false;
     }
-    cost->largest_operand = larger(cost->largest_operand, (double)array_count(&array));
+    cost->largest_operand = fmax(cost->largest_operand, (double)array_count(&array));
     drop_repeats(&array);
     int64_t bytes = array_count(&array) * (int64_t)dtype_size(x->dtype);
     cost->stored_bytes += (double)min_i64(bytes, (int64_t)blob_size(blob));
@@ -45,7 +43,7 @@ static bool count_result(Ir *ir, Value x, Cost *cost) {
         !sym_is_constant(shape_count(ir->syms, &x->shape), &count)) {
         return false;
     }
-    cost->largest_result = larger(cost->largest_result, (double)count);
+    cost->largest_result = fmax(cost->largest_result, (double)count);
     cost->result_bytes += (double)count * (double)dtype_size(x->dtype);
     return true;
 }
@@ -80,7 +78,7 @@ static double work_of(const Node *node, const Cost *cost) {
     case PRIMITIVE_INTEGER_MATMUL:
     case PRIMITIVE_NARROW_MATMUL: {
         const Shape *a = &node->inputs[0]->shape;
-        return cost->largest_result * larger((double)sym_estimate(a->sizes[a->rank - 1]), 1);
+        return cost->largest_result * fmax((double)sym_estimate(a->sizes[a->rank - 1]), 1);
     }
     case PRIMITIVE_CONV:
     case PRIMITIVE_INTEGER_CONV:
@@ -89,9 +87,9 @@ static double work_of(const Node *node, const Cost *cost) {
     case PRIMITIVE_RESAMPLE:
     case PRIMITIVE_ATTENTION:
     case PRIMITIVE_RECURRENT:
-        return cost->largest_result * larger(cost->largest_operand, 1);
+        return cost->largest_result * fmax(cost->largest_operand, 1);
     default:
-        return larger(cost->largest_result, cost->largest_operand);
+        return fmax(cost->largest_result, cost->largest_operand);
     }
 }
 
@@ -121,10 +119,10 @@ static bool is_worth_computing(const Ir *ir, const Node *node, const Cost *cost)
     // one of nodes that each sum a repeated element would take minutes.
     bool is_affordable = (cost->largest_result <= IR_MAX_CONTENTS ||
                           cost->result_bytes <= (double)ir->fold_budget) &&
-                         work <= larger(SLIGHT_WORK, (double)ir->fold_work);
+                         work <= fmax(SLIGHT_WORK, (double)ir->fold_work);
     double modest = node->primitive == PRIMITIVE_MATMUL ? (double)MODEST_PRODUCT : MODEST_WORK;
-    return is_affordable && work <= larger(modest, MAX_GROWTH * cost->stored_bytes) &&
-           cost->result_bytes <= larger(MODEST_BYTES, MAX_GROWTH * cost->stored_bytes);
+    return is_affordable && work <= fmax(modest, MAX_GROWTH * cost->stored_bytes) &&
+           cost->result_bytes <= fmax(MODEST_BYTES, MAX_GROWTH * cost->stored_bytes);
 }
 
 typedef struct Folding {

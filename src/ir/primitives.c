@@ -37,10 +37,13 @@ const char *primitive_name(Primitive primitive) {
     return names[primitive];
 }
 
+bool is_convolution(Primitive primitive) {
+    return primitive == PRIMITIVE_CONV || primitive == PRIMITIVE_INTEGER_CONV;
+}
+
 bool has_epilogue(Primitive primitive) {
-    return primitive == PRIMITIVE_MATMUL || primitive == PRIMITIVE_CONV ||
-           primitive == PRIMITIVE_INTEGER_MATMUL || primitive == PRIMITIVE_INTEGER_CONV ||
-           primitive == PRIMITIVE_NARROW_MATMUL;
+    return is_convolution(primitive) || primitive == PRIMITIVE_MATMUL ||
+           primitive == PRIMITIVE_INTEGER_MATMUL || primitive == PRIMITIVE_NARROW_MATMUL;
 }
 
 int cell_gate_count(Cell cell) {

@@ -109,6 +109,7 @@ const char *primitive_name(Primitive primitive);
 
 // Whether it is MATMUL or CONV, or an integer or narrow form of one.
 bool has_epilogue(Primitive primitive);
+bool is_convolution(Primitive primitive);
 
 // The optional operands of MATMUL and CONV, which have EPILOGUE_END inputs. Each sum v becomes
 //     activation(clamp(v * scale + bias + residual)) * gate + skip.

@@ -94,7 +94,7 @@ static void print_product(Text *text, const Node *node) {
         [EPILOGUE_SLOPE] = "slope", [EPILOGUE_GATE] = "gate", [EPILOGUE_SKIP] = "skip",
     };
     const Epilogue *epilogue = &node->attributes.product.epilogue;
-    if (node->primitive == PRIMITIVE_CONV || node->primitive == PRIMITIVE_INTEGER_CONV) {
+    if (is_convolution(node->primitive)) {
         print_window(text, node, &node->attributes.product.window);
         print_extents(text, ", groups ", &node->attributes.product.groups, 1, false);
     }
@@ -184,15 +184,11 @@ static void print_movement_attributes(Text *text, const Node *node) {
     }
 }
 
-void print_attributes(Text *text, const Node *node) {
+static void print_axis_attributes(Text *text, const Node *node) {
     static const char *const reductions[] = {"sum", "mean",   "product", "min",
                                              "max", "argmin", "argmax",  "log-sum-exp"};
-    static const char *const cells[] = {"rnn", "gru", "lstm"};
     const Attributes *attributes = &node->attributes;
     switch (node->primitive) {
-    case PRIMITIVE_MAP:
-        print_program(text, node);
-        break;
     case PRIMITIVE_REDUCE:
         text_append(text, ", %s", reductions[attributes->reduce.kind]);
         print_axes(text, attributes->reduce.axes);
@@ -207,6 +203,28 @@ void print_attributes(Text *text, const Node *node) {
     case PRIMITIVE_SORT:
         text_append(text, ", axis %d", attributes->sort.axis);
         print_flag(text, attributes->sort.descending, "descending");
+        break;
+    case PRIMITIVE_SOFTMAX:
+        text_append(text, ", axis %d", attributes->softmax.axis);
+        print_flag(text, attributes->softmax.logarithm, "logarithm");
+        break;
+    case PRIMITIVE_NORM:
+        print_axes(text, attributes->norm.axes);
+        print_flag(text, attributes->norm.centered, "centered");
+        text_append(text, ", epsilon %g", attributes->norm.epsilon);
+        break;
+    default:
+        print_movement_attributes(text, node);
+        break;
+    }
+}
+
+void print_attributes(Text *text, const Node *node) {
+    static const char *const cells[] = {"rnn", "gru", "lstm"};
+    const Attributes *attributes = &node->attributes;
+    switch (node->primitive) {
+    case PRIMITIVE_MAP:
+        print_program(text, node);
         break;
     case PRIMITIVE_MATMUL:
     case PRIMITIVE_CONV:
@@ -223,15 +241,6 @@ void print_attributes(Text *text, const Node *node) {
     case PRIMITIVE_BYTE_POOL:
         print_pool(text, node);
         break;
-    case PRIMITIVE_SOFTMAX:
-        text_append(text, ", axis %d", attributes->softmax.axis);
-        print_flag(text, attributes->softmax.logarithm, "logarithm");
-        break;
-    case PRIMITIVE_NORM:
-        print_axes(text, attributes->norm.axes);
-        print_flag(text, attributes->norm.centered, "centered");
-        text_append(text, ", epsilon %g", attributes->norm.epsilon);
-        break;
     case PRIMITIVE_ATTENTION:
         text_append(text, ", scale %g", attributes->attention.scale);
         print_flag(text, attributes->attention.zeroes_nan, "zeroes nan");
@@ -245,7 +254,7 @@ void print_attributes(Text *text, const Node *node) {
         text_append(text, ", %s", attributes->host.name);
         break;
     default:
-        print_movement_attributes(text, node);
+        print_axis_attributes(text, node);
         break;
     }
 }

@@ -34,19 +34,9 @@ double flops_of_call(const Call *call) {
     return 2 * multiply_adds(call);
 }
 
-static bool is_product(const Node *node) {
-    switch (node->primitive) {
-    case PRIMITIVE_MATMUL:
-    case PRIMITIVE_INTEGER_MATMUL:
-    case PRIMITIVE_NARROW_MATMUL:
-    case PRIMITIVE_CONV:
-    case PRIMITIVE_INTEGER_CONV:
-    case PRIMITIVE_ATTENTION:
-    case PRIMITIVE_RECURRENT:
-        return true;
-    default:
-        return false;
-    }
+static bool counts_flops(const Node *node) {
+    return has_epilogue(node->primitive) || node->primitive == PRIMITIVE_ATTENTION ||
+           node->primitive == PRIMITIVE_RECURRENT;
 }
 
 // False if a size is open, or too large for any run.
@@ -81,7 +71,7 @@ double flops_of_graph(const Graph *graph, bool *exact) {
     double flops = 0;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (is_product(node)) {
+        if (counts_flops(node)) {
             flops += flops_of_product(node, exact);
         } else if (node->primitive == PRIMITIVE_IF || node->primitive == PRIMITIVE_LOOP) {
             flops += flops_of_control(node, exact);

@@ -129,13 +129,6 @@ static void gather_stretch(const ByteImage *image, int64_t batch, const int64_t 
     }
 }
 
-static Range clear_pixels(const Geometry *window) {
-    int64_t stride = window->stride[AXIS_X];
-    int64_t reach = (window->kernel[AXIS_X] - 1) * window->dilation[AXIS_X];
-    int64_t starts = max_i64(window->input[AXIS_X] + window->padding[AXIS_X] - reach, 0);
-    return (Range){ceil_div(window->padding[AXIS_X], stride), ceil_div(starts, stride)};
-}
-
 void ISA_NAME(gather_windows)(const ByteImage *image, Range pixels, uint8_t *to, int64_t stride) {
     const Geometry *window = image->window;
     Range clear = clear_pixels(window);

@@ -161,7 +161,7 @@ void ISA_NAME(gemm)(const Product *product, Range rows, Range strips, const floa
         pass.offsets = scratch;
         pass.depth_offsets = pass.offsets + product->taps;
         pass.pointers = (const float **)(pass.depth_offsets + product->taps);
-        pass.clear_end = clear_end(product->window);
+        pass.clear_end = clear_pixels(product->window).end;
     }
     Pieces panels = pieces_of(strips.end - strips.first, TILE_MAX_STRIPS);
     Range panel = {.end = strips.first};

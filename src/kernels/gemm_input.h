@@ -45,12 +45,6 @@ typedef struct Pass {
     int64_t clear_end;
 } Pass;
 
-static int64_t clear_end(const Geometry *window) {
-    int64_t reach = (window->kernel[AXIS_X] - 1) * window->dilation[AXIS_X];
-    int64_t starts = max_i64(window->input[AXIS_X] + window->padding[AXIS_X] - reach, 0);
-    return min_i64(ceil_div(starts, window->stride[AXIS_X]), window->output[AXIS_X]);
-}
-
 static void find_runs(const Product *product, Pass *pass) {
     const Geometry *window = product->window;
     pass->runs = pass->taps.end - pass->taps.first;

@@ -12,44 +12,40 @@ ALWAYS_INLINE Vec truth(Mask mask) {
     return vec_select(mask, all_true(), vec_zero());
 }
 
-ALWAYS_INLINE Vec to_float(Vec integers) {
-    return __builtin_convertvector((VecInt)integers, Vec);
-}
-
 // X(operation, function, its value for the vectors a, b and c)
-#define F32_STRIPS(X)                                                       \
-    X(SCALAR_CAST, strip_copy, a)                                           \
-    X(SCALAR_NEG, strip_neg, -a)                                            \
-    X(SCALAR_ABS, strip_abs, vec_abs(a))                                    \
-    X(SCALAR_FLOOR, strip_floor, vec_floor(a))                              \
-    X(SCALAR_CEIL, strip_ceil, -vec_floor(-a))                              \
-    X(SCALAR_ROUND, strip_round, vec_round(a))                              \
-    X(SCALAR_SQRT, strip_sqrt, vec_sqrt(a))                                 \
-    X(SCALAR_EXP, strip_exp, vec_exp(a))                                    \
-    X(SCALAR_LOG, strip_log, vec_log(a))                                    \
-    X(SCALAR_TANH, strip_tanh, vec_tanh(a))                                 \
-    X(SCALAR_ERF, strip_erf, vec_erf(a))                                    \
-    X(SCALAR_SIGMOID, strip_sigmoid, vec_sigmoid(a))                        \
-    X(SCALAR_SOFTPLUS, strip_softplus, vec_softplus(a))                     \
-    X(SCALAR_SILU, strip_silu, vec_silu(a))                                 \
-    X(SCALAR_GELU, strip_gelu, vec_gelu(a))                                 \
-    X(SCALAR_GELU_TANH, strip_gelu_tanh, vec_gelu_tanh(a))                  \
-    X(SCALAR_HARD_SWISH, strip_hard_swish, vec_hard_swish(a))               \
-    X(SCALAR_IS_NAN, strip_is_nan, truth(vec_is_nan(a)))                    \
-    X(SCALAR_ADD, strip_add, a + b)                                         \
-    X(SCALAR_SUB, strip_sub, a - b)                                         \
-    X(SCALAR_MUL, strip_mul, (a * b))                                       \
-    X(SCALAR_DIV, strip_div, a / b)                                         \
-    X(SCALAR_MIN, strip_min, vec_min_or_nan(a, b))                          \
-    X(SCALAR_MAX, strip_max, vec_max_or_nan(a, b))                          \
-    X(SCALAR_LEAKY, strip_leaky, vec_leaky(a, b))                           \
-    X(SCALAR_EQUAL, strip_equal, truth(vec_equal(a, b)))                    \
-    X(SCALAR_LESS, strip_less, truth(vec_less(a, b)))                       \
-    X(SCALAR_LESS_EQUAL, strip_less_equal,                                  \
-      vec_select(vec_less(a, b), all_true(), truth(vec_equal(a, b))))       \
-    X(SCALAR_QUANTIZE, strip_quantize, (Vec)vec_quantize(a / c, (VecInt)b)) \
-    X(SCALAR_DEQUANTIZE, strip_dequantize, (to_float(a) - to_float(b)) * c) \
-    X(SCALAR_SELECT, strip_select, vec_select(vec_equal(to_float(a), vec_zero()), c, b))
+#define F32_STRIPS(X)                                                                             \
+    X(SCALAR_CAST, strip_copy, a)                                                                 \
+    X(SCALAR_NEG, strip_neg, -a)                                                                  \
+    X(SCALAR_ABS, strip_abs, vec_abs(a))                                                          \
+    X(SCALAR_FLOOR, strip_floor, vec_floor(a))                                                    \
+    X(SCALAR_CEIL, strip_ceil, -vec_floor(-a))                                                    \
+    X(SCALAR_ROUND, strip_round, vec_round(a))                                                    \
+    X(SCALAR_SQRT, strip_sqrt, vec_sqrt(a))                                                       \
+    X(SCALAR_EXP, strip_exp, vec_exp(a))                                                          \
+    X(SCALAR_LOG, strip_log, vec_log(a))                                                          \
+    X(SCALAR_TANH, strip_tanh, vec_tanh(a))                                                       \
+    X(SCALAR_ERF, strip_erf, vec_erf(a))                                                          \
+    X(SCALAR_SIGMOID, strip_sigmoid, vec_sigmoid(a))                                              \
+    X(SCALAR_SOFTPLUS, strip_softplus, vec_softplus(a))                                           \
+    X(SCALAR_SILU, strip_silu, vec_silu(a))                                                       \
+    X(SCALAR_GELU, strip_gelu, vec_gelu(a))                                                       \
+    X(SCALAR_GELU_TANH, strip_gelu_tanh, vec_gelu_tanh(a))                                        \
+    X(SCALAR_HARD_SWISH, strip_hard_swish, vec_hard_swish(a))                                     \
+    X(SCALAR_IS_NAN, strip_is_nan, truth(vec_is_nan(a)))                                          \
+    X(SCALAR_ADD, strip_add, a + b)                                                               \
+    X(SCALAR_SUB, strip_sub, a - b)                                                               \
+    X(SCALAR_MUL, strip_mul, (a * b))                                                             \
+    X(SCALAR_DIV, strip_div, a / b)                                                               \
+    X(SCALAR_MIN, strip_min, vec_min_or_nan(a, b))                                                \
+    X(SCALAR_MAX, strip_max, vec_max_or_nan(a, b))                                                \
+    X(SCALAR_LEAKY, strip_leaky, vec_leaky(a, b))                                                 \
+    X(SCALAR_EQUAL, strip_equal, truth(vec_equal(a, b)))                                          \
+    X(SCALAR_LESS, strip_less, truth(vec_less(a, b)))                                             \
+    X(SCALAR_LESS_EQUAL, strip_less_equal,                                                        \
+      vec_select(vec_less(a, b), all_true(), truth(vec_equal(a, b))))                             \
+    X(SCALAR_QUANTIZE, strip_quantize, (Vec)vec_quantize(a / c, (VecInt)b))                       \
+    X(SCALAR_DEQUANTIZE, strip_dequantize, (vec_of_ints((VecInt)a) - vec_of_ints((VecInt)b)) * c) \
+    X(SCALAR_SELECT, strip_select, vec_select(vec_equal(vec_of_ints((VecInt)a), vec_zero()), c, b))
 
 typedef Vec Operation(Vec a, Vec b, Vec c);
 
@@ -84,7 +80,7 @@ ALWAYS_INLINE void apply(Operation *operation, int64_t count, const void *const 
     }
 
 F32_STRIPS(DEFINE_STRIP)
-DEFINE_STRIP(SCALAR_CAST, strip_i32_to_f32, to_float(a))
+DEFINE_STRIP(SCALAR_CAST, strip_i32_to_f32, vec_of_ints((VecInt)a))
 
 // The rest convert whole vectors, and leave the last few elements to dtype_load() and
 // dtype_store().

@@ -52,10 +52,6 @@ size_t ISA_NAME(paired_rows_size)(int64_t rows) {
     return (size_t)rows * sizeof(PackedRow);
 }
 
-ALWAYS_INLINE Vec load_within(const float *row, int64_t k, int64_t length) {
-    return k < length ? vec_load_part(row + k, lanes_within(length - k)) : vec_zero();
-}
-
 // All ones in the lanes that hold the first term of a pair, for a vector `phase` into a step.
 ALWAYS_INLINE VecInt pair_starts(int phase) {
 #if REGISTERS >= 32
@@ -82,8 +78,9 @@ ALWAYS_INLINE Vec measure_rows(const float *const *rows, int64_t length) {
     }
     for (; k < length; k += LANES, phase = (phase + LANES) % STEP_TERMS) {
         UNROLLED for (int r = 0; r < GROUP_ROWS; r++) {
-            Vec v = load_within(rows[r], k, length);
-            Vec partners = (Vec)((VecInt)load_within(rows[r], k + 1, paired) & pair_starts(phase));
+            Vec v = vec_load_within(rows[r] + k, length - k);
+            Vec partners = (Vec)((VecInt)vec_load_within(rows[r] + k + 1, paired - k - 1) &
+                                 pair_starts(phase));
             sums[r] = vec_fma(v, v, sums[r]);
             sums[GROUP_ROWS + r] = vec_fma(v, partners, sums[GROUP_ROWS + r]);
         }
@@ -94,7 +91,7 @@ ALWAYS_INLINE Vec measure_rows(const float *const *rows, int64_t length) {
 static bool is_all_zeros(const float *row, int64_t length) {
     VecInt bits = {0};
     for (int64_t k = 0; k < length; k += LANES) {
-        bits |= (VecInt)load_within(row, k, length);
+        bits |= (VecInt)vec_load_within(row + k, length - k);
     }
     return !mask_any(vec_is_nan((Vec)((bits & INT32_MAX) != 0)));
 }
@@ -121,7 +118,7 @@ static bool pack_group(const float *const *rows, int count, int64_t length, floa
             vec_store(to[r].terms + k, vec_load(row + k) * scale);
         }
         if (k < length) {
-            vec_store(to[r].terms + k, load_within(row, k, length) * scale);
+            vec_store(to[r].terms + k, vec_load_within(row + k, length - k) * scale);
         }
         to[r].own = sums[GROUP_ROWS + r] * scale * scale;
         to[r].factor = trusted ? factors[r] : 0;

@@ -30,10 +30,11 @@ ALWAYS_INLINE void pool_block(bool is_max, const Reach reaches[IMAGE_AXES], cons
             add_line(is_max, &reaches[AXIS_X], line, vectors, last_lanes, totals);
         }
     }
-    float share = 1 / ((float)reaches[AXIS_Z].divisor * (float)reaches[AXIS_Y].divisor *
-                       (float)reaches[AXIS_X].divisor);
+    // By a reciprocal, the mean of a mask of ones would not be exactly one.
+    float count = (float)reaches[AXIS_Z].divisor * (float)reaches[AXIS_Y].divisor *
+                  (float)reaches[AXIS_X].divisor;
     UNROLLED for (int v = 0; v < vectors; v++) {
-        vec_store_part(to + v * LANES, is_max ? totals[v] : totals[v] * share,
+        vec_store_part(to + v * LANES, is_max ? totals[v] : totals[v] / count,
                        v == vectors - 1 ? last_lanes : LANES);
     }
 }

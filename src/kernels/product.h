@@ -12,6 +12,16 @@ typedef struct Range {
     int64_t end;
 } Range;
 
+// In a line of the output, the pixels whose windows lie within the input's line. It may end before
+// it starts.
+static inline Range clear_pixels(const Geometry *window) {
+    int64_t stride = window->stride[AXIS_X];
+    int64_t reach = (window->kernel[AXIS_X] - 1) * window->dilation[AXIS_X];
+    int64_t starts = max_i64(window->input[AXIS_X] + window->padding[AXIS_X] - reach, 0);
+    return (Range){ceil_div(window->padding[AXIS_X], stride),
+                   min_i64(ceil_div(starts, stride), window->output[AXIS_X])};
+}
+
 // Rows of floats with unit stride. `data` is NULL where an optional operand is absent.
 typedef struct Rows {
     const float *data;

@@ -211,3 +211,8 @@ ALWAYS_INLINE float vec_greatest(Vec v) {
 ALWAYS_INLINE int lanes_within(int64_t remaining) {
     return remaining < LANES ? (int)remaining : LANES;
 }
+
+// Zeros past the `remaining` floats, which may be fewer than none.
+ALWAYS_INLINE Vec vec_load_within(const float *from, int64_t remaining) {
+    return vec_load_part(from, remaining > 0 ? lanes_within(remaining) : 0);
+}

@@ -34,18 +34,18 @@ ALWAYS_INLINE Magnitudes magnitudes_start(void) {
 }
 
 // Notes a line of `count` results, a constant, of which the first `present` exist. A vast pixel
-// shows in the line's sum, and leaves some line an end that it does not reach.
+// shows in the line's sum.
 ALWAYS_INLINE void magnitudes_note(Magnitudes *sizes, const Vec *results, int count, int present) {
     Vec sum = results[0];
-    Vec last = results[0];
+    Vec least = vec_abs(results[0]);
     UNROLLED for (int i = 1; i < count; i++) {
         if (i < present) {
             sum += results[i];
-            last = results[i];
+            least = vec_min(least, vec_abs(results[i]));
         }
     }
     sizes->total += vec_abs(sum);
-    sizes->least = vec_min(sizes->least, vec_min(vec_abs(results[0]), vec_abs(last)));
+    sizes->least = vec_min(sizes->least, least);
 }
 
 // Adds another strip of the same pixels to `all`, which starts as zeros.
@@ -56,7 +56,7 @@ ALWAYS_INLINE void magnitudes_join(Magnitudes *all, Magnitudes strip) {
 
 // Whether a tile's results can stand. They can if some channel has no pixel far below the rest.
 ALWAYS_INLINE bool tile_is_sound(Magnitudes all, const Product *product, const TilePixels *pixels) {
-    // Of a typical channel's total to the best one's least. It is about 50 on noise.
+    // Of a typical channel's total to the best one's least. It is about 100 on noise.
     const float widest_ratio = 0x1p11F;
     float total = vec_sum(all.total);
     if (total == 0 || mask_any(vec_less(vec_set(total / (widest_ratio * LANES)), all.least))) {

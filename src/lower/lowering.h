@@ -176,6 +176,9 @@ Value drop_axes(Ir *ir, Value x, AxisSet axes);
 // Makes axes `first` up to, not including, `end` into one, which has size 1 if there are none.
 Value merge_axes(Ir *ir, Value x, int first, int end);
 
+// What Softmax and its kin work on in an opset. In old ones, all the axes from `axis` on are one.
+Value softmax_rows(Ir *ir, Value x, int axis, int64_t opset);
+
 // x as a vector.
 Value flattened(Ir *ir, Value x);
 

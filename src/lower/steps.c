@@ -88,6 +88,11 @@ Value merge_axes(Ir *ir, Value x, int first, int end) {
     return ir_reshape(ir, x, &shape);
 }
 
+Value softmax_rows(Ir *ir, Value x, int axis, int64_t opset) {
+    enum { FIRST_ONE_AXIS_OPSET = 13 };
+    return opset < FIRST_ONE_AXIS_OPSET ? merge_axes(ir, x, axis, x->shape.rank) : x;
+}
+
 Value append_axes(Ir *ir, Value x, int rank) {
     Shape shape = x->shape;
     for (int axis = shape.rank; axis < rank; axis++) {

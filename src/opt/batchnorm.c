@@ -21,7 +21,7 @@ static float fold(ScalarOp op, float element, float constant) {
 }
 
 // Folds into the scale or the bias, which is `otherwise` if absent. Distributing an infinity over a
-// sum would make NaNs, so everything must stay finite.
+// sum would make NaNs, so everything must stay finite. Nor may a scale underflow.
 static bool fold_input(Ir *ir, Product *product, EpilogueInput input, float otherwise, ScalarOp op,
                        const float *constants) {
     float *elements = read_channels(ir, product, product->inputs[input], otherwise);
@@ -30,8 +30,10 @@ static bool fold_input(Ir *ir, Product *product, EpilogueInput input, float othe
     }
     int64_t channels = product_channels(product);
     for (int64_t i = 0; i < channels; i++) {
+        bool is_zero = elements[i] == 0 || constants[i] == 0;
         elements[i] = fold(op, elements[i], constants[i]);
-        if (!isfinite(elements[i]) || !isfinite(constants[i])) {
+        bool underflows = input == EPILOGUE_SCALE && !is_zero && !isnormal(elements[i]);
+        if (underflows || !isfinite(elements[i]) || !isfinite(constants[i])) {
             return false;
         }
     }
@@ -50,6 +52,17 @@ static bool has_rounding_shift(const Product *product, const float *shifts) {
     return false;
 }
 
+// A count of 41 over 41 is exactly 1, as a Floor or an Equal may need. Times 1 / 41 it is not.
+static bool divides_counts(const Product *product, const float *divisors) {
+    bool are_whole = true;
+    bool are_powers_of_two = true;
+    for (int64_t i = 0, channels = product_channels(product); i < channels; i++) {
+        are_whole &= divisors[i] == floorf(divisors[i]);
+        are_powers_of_two &= fabsf(divisors[i]) == exp2f(logbf(divisors[i]));
+    }
+    return are_whole && !are_powers_of_two;
+}
+
 static bool fold_step(Rewriter *r, const Node *map, ScalarOp op, int side) {
     Ir *ir = r->ir;
     bool scales = op == SCALAR_MUL || op == SCALAR_DIV;
@@ -59,7 +72,8 @@ static bool fold_step(Rewriter *r, const Node *map, ScalarOp op, int side) {
         return false;
     }
     const float *constants = read_channels(ir, &product, product.other, 0);
-    if (!constants || (!scales && has_rounding_shift(&product, constants))) {
+    if (!constants || (!scales && has_rounding_shift(&product, constants)) ||
+        (op == SCALAR_DIV && divides_counts(&product, constants))) {
         return false;
     }
     if (scales && !fold_input(ir, &product, EPILOGUE_SCALE, 1, op, constants)) {

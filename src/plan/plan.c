@@ -223,8 +223,7 @@ static void plan_computation(Planner *planner, const Node *node) {
     bool has_bodies = node->primitive == PRIMITIVE_IF || node->primitive == PRIMITIVE_LOOP;
     for (int i = 0; has_bodies && i < COUNT_OF(step.bodies); i++) {
         const Graph *body = node->attributes.control.bodies[i];
-        step.bodies[i] =
-            body ? plan_compile_carrying(planner->ir, body, planner->plan->device, NULL) : NULL;
+        step.bodies[i] = body ? plan_compile(planner->ir, body, planner->plan->device, NULL) : NULL;
     }
     add_step(planner, &step);
 }
@@ -274,11 +273,7 @@ static void plan_graph(void *context, Arena *scratch) {
     planner_make_segments(planner);
 }
 
-Plan *plan_compile(Ir *ir, const Graph *graph, Device *device) {
-    return plan_compile_carrying(ir, graph, device, &(Carries){0});
-}
-
-Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Carries *carries) {
+Plan *plan_compile(Ir *ir, const Graph *graph, Device *device, const Carries *carries) {
     Plan *plan = NEW(ir->arena, Plan);
     plan->graph = graph;
     plan->device = device;

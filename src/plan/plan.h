@@ -72,11 +72,9 @@ typedef struct Plan {
 } Plan;
 
 // Runs under an arena guard. The plan lives in the builder's arena and points into the graph.
-Plan *plan_compile(Ir *ir, const Graph *graph, Device *device);
-
-// The same for a caller that keeps these values between runs. No input or output is in two carries.
-// `carries` is NULL for the body of an If or a Loop.
-Plan *plan_compile_carrying(Ir *ir, const Graph *graph, Device *device, const Carries *carries);
+// `carries` are the values that the caller keeps between runs, if any; no input or output is in
+// two. It is NULL for the body of an If or a Loop.
+Plan *plan_compile(Ir *ir, const Graph *graph, Device *device, const Carries *carries);
 
 // Whether a node's outputs get their memory from the node itself, while it runs.
 static inline bool node_allocates(const Node *node) {

@@ -123,40 +123,40 @@ static void plan_variant(const Compilation *compilation, const Lowered *lowered)
         find_read_inputs(session, variant, graph);
     }
     Carries carries = find_carries(variant, graph);
-    variant->plan = plan_compile_carrying(ir, graph, session->open.device, &carries);
+    variant->plan = plan_compile(ir, graph, session->open.device, &carries);
     variant_gather_assumptions(variant);
     variant->sym_count = sym_table_count(ir->syms);
 }
 
-// A fault may only be that one name stands for two sizes. NULL if it is more than that.
-static const Lowered *lower_declared(Compilation *compilation, const Lowered **first) {
-    *first = lower(compilation, (LowerRequest){0});
-    const Lowered *lowered =
-        (*first)->has_error ? lower(compilation, (LowerRequest){.splits_names = true}) : *first;
-    return lowered->has_error ? NULL : lowered;
+// A fault may only be that one name stands for two sizes. If it is more, the first one is reported.
+static const Lowered *lower_declared(Compilation *compilation) {
+    const Lowered *joined = lower(compilation, (LowerRequest){0});
+    if (!joined->has_error) {
+        return joined;
+    }
+    const Lowered *split = lower(compilation, (LowerRequest){.splits_names = true});
+    return split->has_error ? joined : split;
 }
 
 // Neither a fault nor the reported shape of an output may rest on a guess.
 static bool compile_declared(void *context, Error *error) {
     Compilation *compilation = context;
-    const Lowered *first = NULL;
-    const Lowered *lowered = lower_declared(compilation, &first);
+    const Lowered *lowered = lower_declared(compilation);
     const Lowered *described = lowered;
-    if (!lowered || compilation->ir->has_guessed) {
+    if (lowered->has_error || compilation->ir->has_guessed) {
         Ir *bold = compilation->ir;
-        const Lowered *unused = NULL;
         compilation->is_cautious = true;
-        const Lowered *cautious = lower_declared(compilation, &unused);
-        described = cautious ? cautious : lowered;
+        const Lowered *cautious = lower_declared(compilation);
+        described = cautious->has_error ? lowered : cautious;
         compilation->ir = bold;
     }
-    if (!described) {
-        return fail_with_diagnostics(first, false, error);
+    if (described->has_error) {
+        return fail_with_diagnostics(described, false, error);
     }
     tallow_session *session = compilation->session;
     session->inputs = describe_inputs(&session->arena, &session->model.graph, described);
     session->outputs = describe_outputs(&session->arena, &session->model.graph, described);
-    if (lowered && !lowered->undecided && !lowered->prefers_example) {
+    if (!lowered->has_error && !lowered->undecided && !lowered->prefers_example) {
         plan_variant(compilation, lowered);
     }
     blob_store_settle(&compilation->session->blobs);

@@ -7,8 +7,9 @@
 
 // ---- Registering ----
 
-void options_add_operator(Arena *arena, tallow_options *options,
-                          const tallow_operator *definition) {
+// Adds a definition, with a copy of its names. Runs under an arena guard.
+static void options_add_operator(Arena *arena, tallow_options *options,
+                                 const tallow_operator *definition) {
     tallow_operator *copy = arena_copy(arena, definition, sizeof *definition);
     copy->domain = text_format(arena, "%s", definition->domain);
     copy->name = text_format(arena, "%s", definition->name);

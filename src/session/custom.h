@@ -34,9 +34,6 @@ struct tallow_node {
 bool node_expect(tallow_node *node, bool condition, const char *format, ...) PRINTF_LIKE(3, 4);
 bool node_expect_output(tallow_node *node, size_t index);
 
-// Adds a definition, with a copy of its names, to options. Runs under an arena guard.
-void options_add_operator(Arena *arena, tallow_options *options, const tallow_operator *definition);
-
 // Moves the operators of a copy of some options into `arena`, so that the original may go.
 void options_keep_operators(Arena *arena, tallow_options *options);
 

@@ -37,7 +37,7 @@ typedef struct Variant {
     bool *reads;             // with a pairing: for each of the model's inputs, whether it is used
     LIST(Sym) assumptions;   // those that depend on the inputs alone
     SymTape assumption_tape; // computes them, and the inputs' sizes
-    bool assumes_in_bodies;  // some are in an If or a Loop
+    bool assumes_in_bodies;  // some are in an If or a Loop, where a pass may add its own
     bool assumes_results;    // it has others too, which only a run can check
 
     int sym_count;

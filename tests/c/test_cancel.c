@@ -1,5 +1,6 @@
 // The contracts in tallow/cancel.h, and what a memory budget does for C callers.
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/allowance.h"
@@ -142,6 +143,30 @@ static void the_pool_drops_only_tasks_that_may_be_abandoned(void **state) {
     }
 }
 
+// The caller's task lasts until a helper's has started, and that one until it is abandoned.
+static void outlast_the_caller(void *context, int64_t index, int seat) {
+    (void)index;
+    Signal *started = context;
+    if (seat > 0) {
+        started->is_raised = true;
+    }
+    while (seat > 0 ? !work_is_abandoned() : !started->is_raised) {
+        sched_yield();
+    }
+}
+
+static void a_helpers_task_is_abandoned_while_the_caller_waits(void **state) {
+    (void)state;
+    Signal started = {0};
+    Allowance allowance;
+    tallow_set_cancel_check(is_raised, &started);
+    allowance_enter(&allowance, NULL);
+    allowance.may_abandon = true;
+    pool_run(2, 2, outlast_the_caller, &started);
+    allowance_leave(&allowance);
+    assert_int_equal(allowance.stopped, TALLOW_ERROR_CANCELLED);
+}
+
 static void a_budget_ends_a_loop_and_counts_outputs_until_they_are_released(void **state) {
     (void)state;
     enum { TURNS = 10000, MORE_THAN_FIT = 13 }; // outputs of 80 kB
@@ -182,6 +207,7 @@ int main(void) {
         TEST(a_deadline_that_has_passed_stops_opening_and_shape_inference),
         TEST(another_thread_cancels_one_run_alone),
         TEST(the_pool_drops_only_tasks_that_may_be_abandoned),
+        TEST(a_helpers_task_is_abandoned_while_the_caller_waits),
         TEST(a_budget_ends_a_loop_and_counts_outputs_until_they_are_released),
         TEST(a_budget_is_a_whole_number_with_a_unit),
     };

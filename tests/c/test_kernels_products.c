@@ -136,6 +136,8 @@ static void convolutions(void **state) {
         {"", 1, 40, 40, 5, {7, 19}, SQUARE(3, 2, 1), 1, 0, true, plain, NAN},
         {"depthwise", 1, 19, 19, 19, {9, 25}, SQUARE(3, 3, 2), 3, 3, false, full, 0},
         {"depthwise", 1, 133, 133, 133, {301}, {1, {9}, {1}, {1}}, 4, 4, false, full, 0},
+        {"depthwise", 1, 3, 3, 3, {2501}, {1, {9}, {2}, {3}}, 700, 900, false, full, 0},
+        {"depthwise", 2, 5, 5, 5, {2501}, {1, {3}, {1}, {1}}, 1, 1, true, full, 0},
         {"winograd", 2, 96, 108, 6, {13, 15}, SQUARE(3, 1, 1), 1, 1, false, full, 0},
         {"winograd", 1, 70, 102, 2, {23, 29}, SQUARE(3, 1, 1), 1, 0, true, plain, NAN},
         {"winograd", 2, 35, 51, 1, {23, 29}, SQUARE(3, 1, 1), 1, 1, false, full, 0},

@@ -55,7 +55,7 @@ static void assert_restored(Ir *ir, Value y, const Value *constants, int count) 
     CpuDevice cpu;
     Error error;
     assert_true(cpu_open(&cpu, "auto", 1, &error));
-    plan_compile(ir, ir_end_graph(ir, &y, 1), &cpu.device);
+    plan_compile(ir, ir_end_graph(ir, &y, 1), &cpu.device, &(Carries){0});
     blob_store_settle(ir->blobs);
     for (int i = 0; i < count; i++) {
         Blob *blob = constants[i]->node->attributes.blob;

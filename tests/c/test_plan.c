@@ -22,7 +22,8 @@ static void expect_outcomes(Ir *ir, int64_t start, int64_t step, int64_t least_s
     CpuDevice cpu;
     Error error;
     assert_true(cpu_open(&cpu, "auto", 1, &error));
-    Frame *frame = frame_create(ir->arena, plan_compile(ir, ir_end_graph(ir, &y, 1), &cpu.device));
+    Frame *frame = frame_create(
+        ir->arena, plan_compile(ir, ir_end_graph(ir, &y, 1), &cpu.device, &(Carries){0}));
     Run run = {.values = NEW_ARRAY(ir->arena, int64_t, sym_table_count(ir->syms))};
     float elements[MOST_ELEMENTS] = {0};
     float results[TAKEN];

@@ -117,6 +117,7 @@ def test_none_is_refused_for_an_input_that_is_not_optional():
         ((1, 0.1, float("inf")), np.float32),
         ([3, 1.5], bfloat16),
         (2**70, np.float64),
+        ([-3.4028235e38, 0.0], np.float32),
     ],
 )
 def test_python_numbers_take_the_declared_type(value, dtype):
@@ -132,6 +133,7 @@ def test_python_numbers_take_the_declared_type(value, dtype):
         ([1, 256], np.uint8, "256, which uint8 cannot hold"),
         (-1, np.uint64, "-1, which uint64 cannot hold"),
         (2**70, np.int64, "which int64 cannot hold"),
+        ([3.4028236e38], np.float32, "which float32 cannot hold"),
         ([1e5], np.float16, "100000.0, which float16 cannot hold"),
         (10**400, np.float64, "which float64 cannot hold"),
         ([[1], [2, 3]], np.int64, "not an array"),

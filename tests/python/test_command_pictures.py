@@ -168,5 +168,11 @@ def test_a_truncated_picture_is_refused(kind, kept, feed):
     assert f"{kind} file: " in feed(encode(RGB, kind)[:kept], status=1)
 
 
+def test_a_model_cannot_enlarge_a_picture_past_the_budget(feed):
+    error = feed(encode(RGB), "--memory-budget=10MB", (4000, 5000, 3), status=1)
+    assert "enlarging it to 5000x4000 would exceed the memory budget" in error
+    assert feed(encode(RGB), "--memory-budget=10MB", (40, 50, 3)).shape == (40, 50, 3)
+
+
 def test_a_header_cannot_claim_a_vast_picture(feed):
     assert "900000x900000" in feed(png(900_000, 900_000, 8, False, []), status=1)

@@ -57,3 +57,28 @@ def test_a_failure_between_steps_that_depend_only_on_sizes_does_no_harm():
     with pytest.raises(tallow.InputError):
         session.run({"x": x, "i": ints(100)})
     assert_same(session.run({"x": x, "i": ints(0)})["y"], np.ones_like(x).cumsum().cumsum() + 7)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "sums = Conv(x, ones)  y = Div(sums, count)",
+        "y = AveragePool<kernel_shape = [11, 11]>(x)",
+        "y = GlobalAveragePool(x)",
+        "y = ReduceMean(x)",
+        "y = ReduceMean(x, last)",
+    ],
+)
+@pytest.mark.parametrize("channels", [1, 32])
+def test_the_mean_of_a_mask_of_ones_is_exactly_one(nodes, channels):
+    ones = np.ones((1, channels, 11, 11), np.float32)
+    weights = {"ones": ones, "count": np.float32(ones.size), "last": ints(2, 3)}
+    contents = model(f"(x) => (y) {{ {nodes} }}", weights=weights)
+    assert (tallow.run(contents, {"x": ones})["y"] == 1).all()
+
+
+def test_scales_that_are_folded_together_do_not_underflow():
+    graph = "(x) => (y) { a = MatMul(x, one)  b = Mul(a, tiny)  y = Mul(b, tiny) }"
+    weights = {"one": np.float32([[1]]), "tiny": np.float32(1e-25)}
+    y = tallow.run(model(graph, weights=weights), {"x": np.float32([[1e30]])})["y"]
+    np.testing.assert_allclose(y, [[1e-20]], rtol=1e-6)

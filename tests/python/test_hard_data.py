@@ -117,6 +117,17 @@ def test_a_vast_last_pixel_spoils_no_other_result(nodes, shape, window, unread, 
     np.testing.assert_allclose(y[..., unread], wanted[..., unread], atol=1e-4)
 
 
+def test_vast_pixels_at_both_ends_of_a_tile_spoil_nothing_between(rng):
+    weights = {"w": rng.standard_normal((32, 32, 3, 3), np.float32) / 20}
+    contents = model("(x) => (y) { y = Conv<pads = [1, 1, 1, 1]>(x, w) }", weights=weights)
+    x = rng.standard_normal((1, 32, 96, 6), np.float32)
+    x[..., [0, 5]] = 1e8
+    y, wanted = (
+        tallow.Session(contents, "cpu", isa=isa).run({"x": x})["y"] for isa in ("auto", "reference")
+    )
+    np.testing.assert_allclose(y[..., 2:4], wanted[..., 2:4], atol=1e-4)
+
+
 @pytest.mark.parametrize("name", LAYERS)
 def test_results_depend_on_neither_timing_nor_earlier_runs(name):
     session, x = open_on_noise(LAYERS[name], threads=3)

@@ -137,8 +137,19 @@ def test_resize(rng, coordinates, how):
     x = floats(rng, 1, 2, 4, 8)
     roi = np.float32([0.125, -0.25, 0.75, 1]) if coordinates == "tf_crop_and_resize" else None
     attributes = {"coordinate_transformation_mode": coordinates, "axes": [2, 3], **how}
-    check("Resize", x, roi, np.float32([2, 0.6]), oracle=reference, **attributes)
+    # The reference lets the rounding of 0.6 choose the nearest element; see the next test.
+    scales = np.float32([2, 0.625 if how.get("nearest_mode") == "floor" else 0.6])
+    check("Resize", x, roi, scales, oracle=reference, **attributes)
     check("Resize", x, roi, None, ints(1, 16), oracle=reference, **attributes)
+
+
+@pytest.mark.parametrize("coordinates", ["asymmetric", "half_pixel"])
+@pytest.mark.parametrize("rounding", ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"])
+def test_the_rounding_of_a_scale_does_not_choose_the_nearest_element(coordinates, rounding):
+    x = np.arange(241, dtype=np.float32)
+    for scale in (1 / 3, 1 / 6, 0.2, 0.4, 0.7, 0.8, 1.6, 4 / 3):
+        attributes = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
+        check("Resize", x, None, np.float32([scale]), **attributes)
 
 
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])

@@ -151,6 +151,16 @@ def test_the_command_reads_lines_and_writes_json(command, save_model, tmp_path):
     assert json.loads((tmp_path / "out/y.json").read_text()) == [['a"a"'], [""], ["éé"]]
 
 
+def test_the_command_heeds_a_texts_byte_order_mark(command, save_model, tmp_path):
+    path = save_model(model("(string[N] x) => (y) { y = Identity(x) }"))
+    (tmp_path / "x.txt").write_text("cat\ndog\n", "utf-8-sig")
+    command("run", path, "x.txt", "--output", "out")
+    assert json.loads((tmp_path / "out/y.json").read_text()) == ["cat", "dog"]
+    for encoding in ("utf-16-le", "utf-16-be"):
+        (tmp_path / "x.txt").write_text("\ufeffcat\n", encoding)
+        assert "is in UTF-16" in command("run", path, "x.txt", status=1).stderr
+
+
 @pytest.mark.parametrize(
     "node", ["EyeLike<dtype = 8>(x)", "RandomNormalLike<dtype = 8>(x)", "Bernoulli<dtype = 8>(x)"]
 )

@@ -41,15 +41,11 @@ ALWAYS_INLINE void point_at_batch(const Group *group, int64_t first, const float
     }
 }
 
-ALWAYS_INLINE Vec load_within(const float *from, int64_t remaining) {
-    return vec_load_part(from, remaining > 0 ? lanes_within(remaining) : 0);
-}
-
 ALWAYS_INLINE void measure_vector(const float *const *from, const float *balances, int64_t k,
                                   int64_t remaining, Vec *squares, Vec *greatest) {
-    Vec balance = load_within(balances + k, remaining);
+    Vec balance = vec_load_within(balances + k, remaining);
     UNROLLED for (int r = 0; r < FIXED_BATCH; r++) {
-        Vec v = load_within(from[r] + k, remaining) * balance;
+        Vec v = vec_load_within(from[r] + k, remaining) * balance;
         squares[r] = vec_fma(v, v, squares[r]);
         greatest[r] = vec_widest(greatest[r], v);
     }
@@ -119,8 +115,8 @@ ALWAYS_INLINE Shorts second_steps(int64_t first_step) {
 }
 
 ALWAYS_INLINE void round_chunk(Batch *batch, int64_t k, int64_t remaining) {
-    const Vec balances[] = {load_within(batch->balance + k, remaining),
-                            load_within(batch->balance + k + LANES, remaining - LANES)};
+    const Vec balances[] = {vec_load_within(batch->balance + k, remaining),
+                            vec_load_within(batch->balance + k + LANES, remaining - LANES)};
     const int64_t step = (int64_t)((uint64_t)k / STEP_SHORTS);
     const Shorts seconds = second_steps(step);
     int32_t *to = batch->to + step;
@@ -128,8 +124,8 @@ ALWAYS_INLINE void round_chunk(Batch *batch, int64_t k, int64_t remaining) {
         if (r < batch->count) {
             const float *from = batch->from[r] + k;
             Vec scale = vec_set(batch->scales[r]);
-            Vec low = load_within(from, remaining) * balances[0];
-            Vec high = load_within(from + LANES, remaining - LANES) * balances[1];
+            Vec low = vec_load_within(from, remaining) * balances[0];
+            Vec high = vec_load_within(from + LANES, remaining - LANES) * balances[1];
             Shorts steps = shorts_join(shorts_round(low, scale), shorts_round(high, scale));
             shorts_store(to, steps);
             to = (int32_t *)opaque(to + batch->stride);

@@ -69,12 +69,3 @@ bool expect_body_arity(Lowering *l, const OnnxGraph *body, int inputs, int outpu
 bool is_outer_size(Sym size, int sym_count) {
     return sym_newest_symbol(size) < sym_count;
 }
-
-bool any_poison(const Value *values, int count) {
-    for (int i = 0; i < count; i++) {
-        if (is_poison(values[i])) {
-            return true;
-        }
-    }
-    return false;
-}

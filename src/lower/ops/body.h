@@ -19,5 +19,3 @@ bool expect_body_arity(Lowering *l, const OnnxGraph *body, int inputs, int outpu
 
 // Whether a size holds outside the bodies begun when there were `sym_count` Syms.
 bool is_outer_size(Sym size, int sym_count);
-
-bool any_poison(const Value *values, int count);

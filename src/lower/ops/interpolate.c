@@ -1,5 +1,7 @@
 #include "lower/ops/interpolate.h"
 
+#include <math.h>
+
 static const double HALF = 0.5;
 
 static Value real(Ir *ir, Value x) {
@@ -10,20 +12,40 @@ static Value unscaled(Ir *ir, Value length, const AxisResize *resize) {
     return ir_div(ir, ir_mul(ir, length, resize->denominator), resize->numerator);
 }
 
+static bool has_exact_scale(const AxisResize *resize) {
+    enum { FINEST_FRACTION = 64 };
+    double scale = 0;
+    return resize->is_ratio_of_sizes ||
+           (ir_constant_scalar(resize->numerator, &scale) && fmod(scale * FINEST_FRACTION, 1) == 0);
+}
+
+// A scale of a third is rounded to float32. The digits of a quotient beyond float32's are then
+// noise, which must not choose the nearest element: 2.9999999 would round down to 2.
+static Value source_length(Ir *ir, Value length, const AxisResize *resize, Filter filter) {
+    static const double TOO_COARSE = 0x1p22;
+    Value exact = unscaled(ir, length, resize);
+    if (filter != FILTER_NEAREST || has_exact_scale(resize)) {
+        return exact;
+    }
+    return ir_select(ir, is_less(ir, exact, ir_scalar_like(ir, exact, TOO_COARSE)),
+                     real(ir, ir_cast(ir, exact, TALLOW_FLOAT32)), exact);
+}
+
 // Where each element of the result lies on the input's axis.
-static Value source_positions(Ir *ir, Sym size, const AxisResize *resize, Coordinates coordinates) {
+static Value source_positions(Ir *ir, Sym size, const AxisResize *resize,
+                              const Interpolation *how) {
     Value index = real(ir, ir_iota(ir, resize->size));
-    if (coordinates == COORDINATES_ASYMMETRIC) {
-        return unscaled(ir, index, resize);
+    if (how->coordinates == COORDINATES_ASYMMETRIC) {
+        return source_length(ir, index, resize, how->filter);
     }
     Value in = real_size(ir, size);
     Value out = real_size(ir, resize->size);
     Value last = plus(ir, in, -1);
     Value gaps = at_least(ir, plus(ir, out, -1), 1);
-    Value center = unscaled(ir, plus(ir, index, HALF), resize);
-    switch (coordinates) {
+    Value center = source_length(ir, plus(ir, index, HALF), resize, how->filter);
+    switch (how->coordinates) {
     case COORDINATES_HALF_PIXEL_SYMMETRIC: {
-        Value margin = times(ir, ir_sub(ir, in, unscaled(ir, out, resize)), HALF);
+        Value margin = times(ir, ir_sub(ir, in, source_length(ir, out, resize, how->filter)), HALF);
         return plus(ir, ir_add(ir, margin, center), -HALF);
     }
     case COORDINATES_PYTORCH_HALF_PIXEL:
@@ -112,7 +134,7 @@ Value interpolate(Lowering *l, Value x, int axis, const AxisResize *resize,
     Sym size = ir_size(ir, x, axis);
     ir_require(ir, sym_less_equal(sym_min(resize->size, ir_int(ir, 1)), size),
                "an empty axis cannot be resized", size, resize->size);
-    Value positions = source_positions(ir, size, resize, how->coordinates);
+    Value positions = source_positions(ir, size, resize, how);
     Value y = NULL;
     if (how->filter == FILTER_NEAREST) {
         Value nearest = clamped_to(ir, rounded(ir, positions, resize, how->rounding), size);

@@ -36,12 +36,10 @@ static void lower_leaky_relu(Lowering *l) {
 }
 
 static void lower_softmax(Lowering *l) {
-    enum { FIRST_SINGLE_AXIS_OPSET = 13 };
     Ir *ir = l->ir;
     Value x = float_input(l, 0);
     int axis = axis_attribute(l, x->shape.rank);
-    bool merges = int_attribute(l, "opset") < FIRST_SINGLE_AXIS_OPSET;
-    Value y = ir_softmax(ir, merges ? merge_axes(ir, x, axis, x->shape.rank) : x, axis, false);
+    Value y = ir_softmax(ir, softmax_rows(ir, x, axis, int_attribute(l, "opset")), axis, false);
     output_like_input(l, ir_reshape(ir, y, &x->shape));
 }
 

@@ -114,11 +114,10 @@ static Value hardmax(Ir *ir, Value x, int axis) {
 }
 
 static void lower_softmax(Lowering *l) {
-    enum { FIRST_ONE_AXIS_OPSET = 13 }; // before it, all the axes from "axis" on count as one
     Ir *ir = l->ir;
     Value x = input(l, 0);
     int axis = axis_attribute(l, x->shape.rank);
-    Value rows = l->opset < FIRST_ONE_AXIS_OPSET ? merge_axes(ir, x, axis, x->shape.rank) : x;
+    Value rows = softmax_rows(ir, x, axis, l->opset);
     Value y = l->variant == HARDMAX ? hardmax(ir, rows, axis)
                                     : ir_softmax(ir, rows, axis, l->variant == LOG_SOFTMAX);
     output(l, 0, ir_reshape(ir, y, &x->shape));

@@ -165,7 +165,7 @@ static Outcome run_on(Trial *trial, const Graph *graph, Device *device, FenceSid
                        .placed = NEW_ARRAY(arena, char *, graph->outputs.count),
                        .used_kernel = !trial->expected.cpu};
     device->precision = trial->precision;
-    Frame *frame = frame_create(arena, plan_compile(trial->ir, graph, device));
+    Frame *frame = frame_create(arena, plan_compile(trial->ir, graph, device, &(Carries){0}));
     Error error;
     if (device->queues) {
         outcome.queue = device->queues->open(device, &error);
