@@ -40,6 +40,7 @@ version's meaning. A model that needs anything else gets an error that names the
   from a float or bool.
 - DynamicQuantizeLSTM computes in float32, where ONNX Runtime also rounds its activations to 8 bits.
   [Quantized models](quantized.md) says how the other quantized operators compute.
+- The mean of no elements is zero, as in ONNX Runtime. The standard leaves it open.
 - A saturating Cast takes an infinity to the greatest finite number, in every opset.
 
 Where ONNX Runtime and the standard disagree, Tallow follows the standard:
@@ -53,6 +54,7 @@ Where ONNX Runtime and the standard disagree, Tallow follows the standard:
 | A Loop without a condition | takes all its turns, whatever condition its body gives |
 | A backward Slice that ends past the axis | is empty |
 | A pool with `VALID` padding | ignores `ceil_mode` |
+| BatchNormalization's old output `saved_var` | is the batch's variance, not its inverse deviation |
 """
 TESTS = """\
 ## The standard's tests

@@ -224,7 +224,7 @@ typedef enum PadMode {
 
 typedef enum Reduction {
     REDUCE_SUM,
-    REDUCE_MEAN,
+    REDUCE_MEAN, // of no elements, zero
     REDUCE_PRODUCT,
     REDUCE_MIN,
     REDUCE_MAX,

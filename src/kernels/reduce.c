@@ -14,7 +14,8 @@ ALWAYS_INLINE void reduce_bundle(Bundle *bundle) {
         results = pass_run(PASS_SUM, bundle);
     }
     const GroupOperand *y = &groups->operands[GROUP_Y];
-    float divisor = reducer == REDUCER_MEAN ? (float)(groups->segments * groups->length) : 1;
+    int64_t count = max_i64(groups->segments * groups->length, 1);
+    float divisor = reducer == REDUCER_MEAN ? (float)count : 1;
     FOR_EACH_VECTOR(v) {
         if (v * LANES < bundle->width) {
             vec_store_part(y->data + bundle->first * y->group_stride + v * LANES,

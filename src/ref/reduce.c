@@ -16,7 +16,7 @@ static Scalar fold(const Node *node, const Array *group, int64_t start) {
         total = number_apply(op, dtype, total, element);
     }
     if (kind == REDUCE_MEAN) {
-        return number_apply(SCALAR_DIV, dtype, total, number_of_int(dtype, count));
+        return number_apply(SCALAR_DIV, dtype, total, number_of_int(dtype, max_i64(count, 1)));
     }
     return total;
 }

@@ -43,6 +43,11 @@ def test_a_mean_of_integers_fits_where_their_sum_does_not():
     assert tallow.run(contents, {"x": np.full(4, 2**30, np.int32)}, "cuda")["y"] == 2**30
 
 
+def test_the_mean_of_nothing_is_zero():
+    contents = model("(float[n, 3] x) => (y) { y = ReduceMean(x) }")
+    assert tallow.run(contents, {"x": np.zeros((0, 3), np.float32)}, "cuda")["y"] == 0
+
+
 def test_hard_data():
     for name in SMALL_LAYERS:
         hard_data.check_layer(

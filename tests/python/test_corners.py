@@ -12,6 +12,12 @@ def test_hardmax_of_an_empty_axis(rng):
     check("Hardmax", floats(rng, 3, 0))
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32])
+def test_the_mean_of_nothing_is_zero(dtype):
+    """PyTorch's export of an EmbeddingBag counts on it, for an empty bag."""
+    check("ReduceMean", np.zeros((0, 20), dtype), ints(0), oracle=[np.zeros((1, 20), dtype)])
+
+
 def test_an_old_clip_has_the_greatest_float_as_its_default_bound():
     check("Clip", np.float32([np.inf, -np.inf, np.nan, 1]), opset=10)
 

@@ -51,6 +51,21 @@ def test_an_old_batch_norm_has_statistics_for_each_element(rng):
     check("BatchNormalization", x, scale, bias, mean, variance, opset=7, spatial=0)
 
 
+@pytest.mark.parametrize(
+    ("opset", "attributes", "axes"), [(13, {}, (0, 2)), (7, {"spatial": 0}, (0,))]
+)
+def test_an_old_batch_norm_trains_if_it_gives_statistics(rng, opset, attributes, axes):
+    x = floats(rng, 5, 3, 4)
+    mean, variance = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
+    given = np.exp(floats(rng, 4, *mean.shape))
+    scale, bias, old_mean, old_variance = given
+    y = (x - mean) / np.sqrt(variance + 1e-5) * scale + bias
+    statistics = [0.9 * old_mean + 0.1 * mean, 0.9 * old_variance + 0.1 * variance, mean, variance]
+    wanted = [y, *map(np.squeeze, statistics)]
+    inputs = [x, *map(np.squeeze, given)]
+    check("BatchNormalization", *inputs, outputs=5, opset=opset, oracle=wanted, **attributes)
+
+
 def test_a_linear_classifier_without_intercepts(rng):
     settings = {"coefficients": floats(rng, 6).tolist(), "classlabels_ints": [5, 6, 7]}
     x = floats(rng, 4, 2)

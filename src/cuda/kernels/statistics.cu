@@ -176,7 +176,7 @@ template <class T> DEVICE void reduce_groups(const GroupArguments &arguments) {
         StreamedGroup<T> group = {arguments, team};
         T total = group.total(reduction_op(kind), [](T x) { return x; });
         if (group.has_work() && team.first == 0 && blockIdx.y == 0) {
-            T count = (T)arguments.member_count;
+            T count = (T)max_i64(arguments.member_count, 1);
             member<T>(arguments, team, GROUP_Y, 0) =
                 kind == REDUCE_MEAN ? Class<T>::apply(SCALAR_DIV, total, count) : total;
         }

@@ -18,23 +18,28 @@ static Value inverse_deviation(Lowering *l, Value d, AxisSet axes) {
     return ir_div(l->ir, ir_scalar_like(l->ir, d, 1), deviation(l, mean_square(l->ir, d, axes)));
 }
 
+// An old form of BatchNormalization has a number for each element of a sample.
+static bool is_per_element(Lowering *l, Value numbers) {
+    return find_attribute(l, "spatial") && !int_attribute(l, "spatial") && numbers->shape.rank > 1;
+}
+
 // An input with a number for each channel of x, in x's type.
 static Value channel_input(Lowering *l, int index, Value x) {
     Value vector = ir_cast(l->ir, input(l, index), x->dtype);
-    // An old form of BatchNormalization has a number for each element of a sample.
-    if (find_attribute(l, "spatial") && !int_attribute(l, "spatial") && vector->shape.rank > 1) {
+    if (is_per_element(l, vector)) {
         require_broadcast(l->ir, vector, &x->shape);
         return vector;
     }
     return along_channels(l->ir, vector, x, schema_input(l->schema, index)->name);
 }
 
-static void output_running(Lowering *l, int index, int source, Value running, Value current) {
-    Ir *ir = l->ir;
+static void output_statistic(Lowering *l, int index, Value statistic, Value like) {
+    output(l, index, ir_cast(l->ir, ir_reshape(l->ir, statistic, &like->shape), like->dtype));
+}
+
+static Value updated(Lowering *l, Value running, Value current) {
     double momentum = float_attribute(l, "momentum");
-    Value next = ir_add(ir, times(ir, running, momentum), times(ir, current, 1 - momentum));
-    Value like = input(l, source);
-    output(l, index, ir_cast(ir, ir_reshape(ir, next, &like->shape), like->dtype));
+    return ir_add(l->ir, times(l->ir, running, momentum), times(l->ir, current, 1 - momentum));
 }
 
 static double real_element(const Array *array, int64_t index) {
@@ -60,6 +65,19 @@ static bool has_modest_means(Value mean, Value spread) {
     return true;
 }
 
+// Before there was an attribute for it, a node trained if it had outputs for its statistics.
+static bool is_training(Lowering *l) {
+    enum { FIRST_OPSET_WITH_MODE = 14 };
+    if (l->opset >= FIRST_OPSET_WITH_MODE) {
+        return int_attribute(l, "training_mode");
+    }
+    bool gives_statistics = false;
+    for (int i = 1; i < l->output_count; i++) {
+        gives_statistics |= wants_output(l, i);
+    }
+    return gives_statistics && !int_attribute(l, "is_test");
+}
+
 // (x - mean) * scale + bias, with one step less where that is as good.
 static void lower_batch_norm(Lowering *l) {
     enum { X, SCALE, BIAS, MEAN, VARIANCE };
@@ -68,12 +86,15 @@ static void lower_batch_norm(Lowering *l) {
     Value x = wide_input(l, X);
     Value mean = channel_input(l, MEAN, x);
     Value variance = channel_input(l, VARIANCE, x);
-    if (int_attribute(l, "training_mode")) {
-        AxisSet axes = axis_range(0, x->shape.rank).set & ~axis_range(1, 2).set;
+    if (is_training(l)) {
+        AxisSet kept = axis_range(1, is_per_element(l, input(l, MEAN)) ? x->shape.rank : 2).set;
+        AxisSet axes = axis_range(0, x->shape.rank).set & ~kept;
         Value batch_mean = ir_reduce(ir, x, REDUCE_MEAN, axes);
         Value batch_variance = mean_square(ir, ir_sub(ir, x, batch_mean), axes);
-        output_running(l, 1, MEAN, mean, batch_mean);
-        output_running(l, 2, VARIANCE, variance, batch_variance);
+        output_statistic(l, 1, updated(l, mean, batch_mean), input(l, MEAN));
+        output_statistic(l, 2, updated(l, variance, batch_variance), input(l, VARIANCE));
+        output_statistic(l, 3, batch_mean, input(l, MEAN));
+        output_statistic(l, 4, batch_variance, input(l, VARIANCE));
         mean = batch_mean;
         variance = batch_variance;
     }
