@@ -168,7 +168,9 @@ static bool divide_integers(Ir *ir, ScalarOp op, DType dtype, Sym a, Sym b, Frac
     Sym quotient = op == SCALAR_MOD ? sym_div(a, b) : divide_toward_zero(ir, a, b);
     if (op == SCALAR_DIV) {
         // The algebra takes n / n for 1, but dividing by zero gives zero.
-        if (ir->settings.assumes && !ir_assume(ir, negation(ir, is_zero(ir, b)))) {
+        bool holds = ir->settings.assumes ? ir_assume(ir, negation(ir, is_zero(ir, b)))
+                                          : !sym_div_cancels(a, b);
+        if (!holds) {
             quotient = sym_select(is_zero(ir, b), ir_int(ir, 0), quotient);
         }
         return finish(ir, dtype, quotient, 1, result);

@@ -138,22 +138,29 @@ static int64_t common_coefficient(Sym a) {
     return factor;
 }
 
-// (q * p) // (k * p) is q // k.
-static void cancel_polynomial(Sym *a, Sym *b) {
+// (q * p) // (k * p) is q // k. False if there is no such p.
+static bool cancel_polynomial(Sym *a, Sym *b) {
+    if ((*a)->is_wild || (*b)->is_wild || (*b)->kind == SYM_CONSTANT) {
+        return false;
+    }
     Sym coefficient = sym_constant((*b)->table, common_coefficient(*b));
     Sym primitive = NULL;
-    if (sym_divide_exactly(*b, coefficient, &primitive) && sym_divide_exactly(*a, primitive, a)) {
-        *b = coefficient;
+    if (!sym_divide_exactly(*b, coefficient, &primitive) || !sym_divide_exactly(*a, primitive, a)) {
+        return false;
     }
+    *b = coefficient;
+    return true;
+}
+
+bool sym_div_cancels(Sym a, Sym b) {
+    return cancel_polynomial(&a, &b);
 }
 
 Sym sym_div(Sym a, Sym b) {
     if (sym_is(a, 0) || sym_is(b, 1)) {
         return a;
     }
-    if (!a->is_wild && !b->is_wild && b->kind != SYM_CONSTANT) {
-        cancel_polynomial(&a, &b);
-    }
+    cancel_polynomial(&a, &b);
     if (b->kind != SYM_CONSTANT || a->kind == SYM_CONSTANT) {
         return intern_division(a, b);
     }

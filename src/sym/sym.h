@@ -55,6 +55,9 @@ Sym sym_min(Sym a, Sym b);
 Sym sym_max(Sym a, Sym b);
 Sym sym_broadcast(Sym a, Sym b); // b if a == 1 else a
 
+// Whether sym_div() cancels a symbolic factor. Its result then need not be zero where `b` is.
+bool sym_div_cancels(Sym a, Sym b);
+
 // Whether `a` is `b` times a polynomial, which is then stored.
 bool sym_divide_exactly(Sym a, Sym b, Sym *quotient);
 

@@ -134,3 +134,11 @@ def test_a_branch_captures_a_value_with_an_empty_name():
     proto.graph.input[0].name = proto.graph.node[0].attribute[0].g.output[0].name = ""
     assert not tallow.infer_shapes(proto.SerializeToString()).diagnostics
     assert tallow.run(proto.SerializeToString(), {"": np.float32(2), "c": True})["y"] == 2
+
+
+@pytest.mark.parametrize(("size", "quotient"), [(0, 0), (3, 1)])
+def test_a_size_over_itself_is_not_inferred_to_be_one(size, quotient):
+    graph = "(float[n] x) => (y) { s = Shape(x)  q = Div(s, s)  y = ConstantOfShape(q) }"
+    (inferred,) = tallow.infer_shapes(model(graph)).shapes["y"]
+    assert eval(str(inferred), {"n": size}) == quotient
+    assert tallow.run(model(graph), {"x": zeros(size)})["y"].shape == (quotient,)
