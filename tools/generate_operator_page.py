@@ -41,6 +41,8 @@ version's meaning. A model that needs anything else gets an error that names the
 - DynamicQuantizeLSTM computes in float32, where ONNX Runtime also rounds its activations to 8 bits.
   [Quantized models](quantized.md) says how the other quantized operators compute.
 - The mean of no elements is zero, as in ONNX Runtime. The standard leaves it open.
+- A cubic GridSample with `border` padding clamps each tap, as PyTorch and ONNX Runtime do. ONNX's
+  reference code clamps the point too.
 - A saturating Cast takes an infinity to the greatest finite number, in every opset.
 
 Where ONNX Runtime and the standard disagree, Tallow follows the standard:

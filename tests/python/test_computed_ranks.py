@@ -7,7 +7,7 @@ import pytest
 
 import tallow
 from models import model
-from oracles import assert_same
+from oracles import assert_same, ints
 
 VECTORS = [np.array(x, np.float32) for x in ([0, 2, 0], [1, 2, 0], [0, 0, 0], [4, 0], [1, 2, 3])]
 
@@ -100,6 +100,26 @@ def test_more_answers_than_a_session_keeps_variants():
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(check, [*range(1, 100)] * 2))
+
+
+@pytest.mark.parametrize("axes", ["", ", zero"])
+def test_a_loop_slices_by_slices_of_offsets(axes):
+    """So PyTorch exports an EmbeddingBag."""
+    graph = f"""(float[N, 2] x, int64[M] offsets, int64 bags) => (y) {{
+        y = Loop<body = b (int64 turn, bool go) => (bool more, sum) {{
+            more = Identity(go)
+            i = Unsqueeze(turn, zero)  j = Add(i, one)  k = Add(j, one)
+            start = Slice(offsets, i, j)
+            end = Slice(offsets, j, k)
+            rows = Slice(x, start, end{axes})
+            sum = ReduceSum<keepdims = 0>(rows, zero)
+        }}>(bags, "")
+    }}"""
+    session = tallow.Session(model(graph, weights={"zero": ints(0), "one": ints(1)}))
+    feeds = {"x": np.float32([[1, 2], [3, 4], [5, 6]]), "offsets": ints(0, 2, 2, 3)}
+    assert session.run(feeds | {"bags": 3})["y"].tolist() == [[4, 6], [0, 0], [5, 6]]
+    with pytest.raises(tallow.InputError, match="a computed number of bounds"):
+        session.run(feeds | {"bags": 4})
 
 
 def test_a_loop_cannot_ask():

@@ -15,7 +15,16 @@ from oracles import check, floats, ints, onnx_runtime, reference
 def test_grid_sample(rng, mode, padding_mode, align_corners, image):
     grid = 1.5 * floats(rng, 2, *[2] * len(image), len(image))
     settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
+    if (mode, padding_mode) == ("cubic", "border"):
+        grid = np.clip(grid, -1, 1)  # the next test goes beyond, where the reference differs
     check("GridSample", floats(rng, 2, 2, *image), grid, oracle=reference, **settings)
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("align_corners", [0, 1])
+def test_cubic_grid_sample_beyond_the_image(rng, padding_mode, align_corners):
+    settings = {"mode": "cubic", "padding_mode": padding_mode, "align_corners": align_corners}
+    check("GridSample", floats(rng, 2, 2, 4, 5), 1.5 * floats(rng, 2, 6, 6, 2), **settings)
 
 
 def test_grid_sample_reads_nothing_outside_its_image():

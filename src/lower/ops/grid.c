@@ -32,9 +32,10 @@ static Taps axis_taps(Ir *ir, Value coordinates, Sym size, const Sampling *how) 
     Value positions = ir_mul(ir, plus(ir, coordinates, 1), span);
     positions = times(ir, plus(ir, positions, how->aligns_corners ? 0 : -1), HALF);
     if (how->outside == OUTSIDE_BORDER) {
-        Value magnitude = ir_unary(ir, SCALAR_ABS, coordinates);
-        Value is_beyond = is_less(ir, ir_scalar_like(ir, magnitude, 1), magnitude);
-        positions = ir_select(ir, is_beyond, clamped_to(ir, positions, size), positions);
+        // A cubic filter still reaches inner pixels from up to a pixel outside.
+        int margin = how->filter == FILTER_CUBIC;
+        positions = at_least(ir, positions, -margin);
+        positions = ir_min(ir, positions, size_like(ir, positions, sym_add_int(size, margin - 1)));
     }
     Taps taps = taps_around(ir, positions, how->filter);
     if (how->outside == OUTSIDE_REFLECTION) {

@@ -1,6 +1,7 @@
 // Operators that cut or extend axes.
 #include <inttypes.h>
 
+#include "lower/driver.h"
 #include "lower/ops/families.h"
 
 // Exporters write "to the end" as some huge number, not always INT64_MAX.
@@ -57,12 +58,27 @@ static Value slice_axis(Ir *ir, Value x, int axis, Sym start, Sym end, int64_t s
     return ir_slice(ir, x, axis, first, count, ir_int(ir, sym_is(count, 1) ? 1 : step));
 }
 
+// A Loop cannot ask how long a list is. But exporters write `x[offsets[i] : offsets[i + 1]]` with
+// bounds that are slices themselves, and so might be empty. Each turn checks that they are not.
+static Integers slice_bounds(Lowering *l, const char *name, int index, Integers axes) {
+    Ir *ir = l->ir;
+    Value list = input(l, index);
+    if (!list || l->scope->driver->loop_depth == 0 || list->shape.rank != 1 ||
+        !sym_depends_on_run(list->shape.sizes[0])) {
+        return integers_operand(l, name, index);
+    }
+    Sym count = ir_int(ir, axes.given ? axes.count : 1);
+    ir_require_equal(ir, list->shape.sizes[0], count,
+                     "in a loop, a computed number of bounds must be that of the axes, or one");
+    return integers_of(l, ir_narrow(ir, list, 0, ir_int(ir, 0), count));
+}
+
 static void lower_slice(Lowering *l) {
     enum { DATA, STARTS, ENDS, AXES, STEPS };
     Value x = input(l, DATA);
-    Integers starts = integers_operand(l, "starts", STARTS);
-    Integers ends = integers_operand(l, "ends", ENDS);
     Integers listed = integers_operand(l, "axes", AXES);
+    Integers starts = slice_bounds(l, "starts", STARTS, listed);
+    Integers ends = slice_bounds(l, "ends", ENDS, listed);
     Integers steps = integers_of(l, input(l, STEPS));
     Axes axes = axes_or_all(l, listed, x->shape.rank);
     if (starts.count > axes.count || (listed.given && starts.count < axes.count)) {
