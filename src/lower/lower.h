@@ -64,6 +64,7 @@ typedef struct Lowered {
     const char *undecided_reason;
     // The graph is complete, but has an If that an example run would decide.
     bool prefers_example;
+    int type_clashes; // how many Ifs have branches whose types differ
 } Lowered;
 
 // Runs under an arena guard; the result lives in the builder's arena.

@@ -142,3 +142,16 @@ def test_a_size_over_itself_is_not_inferred_to_be_one(size, quotient):
     (inferred,) = tallow.infer_shapes(model(graph)).shapes["y"]
     assert eval(str(inferred), {"n": size}) == quotient
     assert tallow.run(model(graph), {"x": zeros(size)})["y"].shape == (quotient,)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = {inner}",
+        "y = If<then_branch = t () => (z) {{ z = {inner} }}, else_branch = e () => (x) {{}}>(c)",
+    ],
+)
+def test_branches_of_different_types_are_refused_at_any_depth(nodes):
+    inner = "If<then_branch = a () => (x) {}, else_branch = b () => (n) { n = Size(x) }>(d)"
+    with pytest.raises(tallow.ModelError, match="types f32 and i64"):
+        tallow.Session(model(f"(float x, bool c, bool d) => (y) {{ {nodes.format(inner=inner)} }}"))

@@ -36,10 +36,16 @@ static Branch lower_branch(Lowering *l, int which) {
     Ir *ir = l->ir;
     Lowered *result = l->scope->driver->result;
     Branch branch = {.first_diagnostic = result->diagnostics.count};
+    int type_clashes = result->type_clashes;
     ir_begin_graph(ir);
     branch.outputs = lower_graph(open_body(l), branch_graph(l, which));
     branch.graph = ir_end_graph(ir, branch.outputs, l->output_count);
     branch.end_diagnostic = result->diagnostics.count;
+    // An inner clash has no excuse: a run that inlines both Ifs would not meet it, and could give
+    // any type.
+    if (result->type_clashes > type_clashes) {
+        return branch;
+    }
     for (int i = branch.first_diagnostic; i < branch.end_diagnostic && !branch.fault; i++) {
         if (is_model_fault(&result->diagnostics.items[i])) {
             branch.fault = diagnostic_text(ir->arena, &result->diagnostics.items[i]);
@@ -90,6 +96,7 @@ static const OutputType *join_outputs(Lowering *l, const Branch *branches, int s
         Value a = branches[THEN].outputs[i];
         Value b = branches[ELSE].outputs[i];
         if (!are_compatible(a, b)) {
+            l->scope->driver->result->type_clashes++;
             ir_fail(l->ir, "the branches give \"%s\" types %s and %s", l->node->outputs.items[i],
                     value_kind_text(l->ir->arena, a), value_kind_text(l->ir->arena, b));
             return NULL;
