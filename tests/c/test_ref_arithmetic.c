@@ -35,7 +35,7 @@ static void reductions_handle_nan_ties_and_nothing(void **state) {
     assert_elements(reduce(x, REDUCE_ARGMIN, 2, true), VALUES(1, 2));
     assert_elements(reduce(FLOATS(SIZES(3), 1e8, 1, -1e8), REDUCE_SUM, 1, false), VALUES(1));
     Array none = blank_array(TALLOW_FLOAT32, SIZES(0));
-    assert_elements(reduce(none, REDUCE_MEAN, 1, false), VALUES(NAN));
+    assert_elements(reduce(none, REDUCE_MEAN, 1, false), VALUES(0));
     assert_elements(reduce(none, REDUCE_MAX, 1, false), VALUES(-INFINITY));
     assert_elements(reduce(blank_array(TALLOW_INT32, SIZES(0)), REDUCE_MIN, 1, false),
                     VALUES(INT32_MAX));
