@@ -79,10 +79,14 @@ static bool is_empty_vector(Value x) {
     return x && x->shape.rank == 1 && sym_is(x->shape.sizes[0], 0);
 }
 
+static bool may_be_empty_vector(Value x) {
+    return x && x->shape.rank == 1 && sym_lower_bound(x->shape.sizes[0]) <= 0;
+}
+
 // An empty zero point that follows an empty scale is really there, and gives the result its type.
 static bool stands_for_absent(const Lowering *l, int index, const InputSchema *schema) {
     bool gives_type =
-        strcmp(schema->name, "y_zero_point") == 0 && is_empty_vector(input(l, index - 1));
+        strcmp(schema->name, "y_zero_point") == 0 && may_be_empty_vector(input(l, index - 1));
     return is_empty_vector(input(l, index)) && schema->presence == PRESENCE_OPTIONAL &&
            !(schema->types & TAKES_OBJECTS) && !gives_type;
 }

@@ -24,6 +24,9 @@ def test_an_old_clip_has_the_greatest_float_as_its_default_bound():
 
 def test_an_empty_zero_point_gives_its_type(rng):
     check("QuantizeLinear", floats(rng, 3, 0), floats(rng, 0), np.zeros(0, np.int8))
+    graph = "(float[n] x, float[m] scale) => (y) { y = QuantizeLinear<axis = 0>(x, scale, zero) }"
+    contents = model(graph, weights={"zero": np.zeros(0, np.int8)})
+    assert tallow.run(contents, {"x": [], "scale": []})["y"].dtype == np.int8
 
 
 def test_stft_of_a_signal_without_its_last_axis(rng):

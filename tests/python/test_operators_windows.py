@@ -152,6 +152,12 @@ def test_the_rounding_of_a_scale_does_not_choose_the_nearest_element(coordinates
         check("Resize", x, None, np.float32([scale]), **attributes)
 
 
+def test_the_middle_of_a_resized_axis_is_exactly_the_middle():
+    how = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
+    x = np.arange(5, dtype=np.float32)
+    check("Resize", x, None, None, ints(3), oracle=[np.float32([0, 2, 3])], **how)
+
+
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
 def test_resize_keeps_the_aspect_ratio(rng, policy):
     x = floats(rng, 2, 5, 7)

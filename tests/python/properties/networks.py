@@ -197,6 +197,8 @@ def resize(d):
         options["oracles"] = [onnx_runtime]  # the reference slips at nearly whole coordinates
     empty = np.zeros(0, np.float32) if d.opset < 13 else None
     target = d.pick({"scales": scales}, {"scales": empty, "sizes": sizes})
+    if "oracles" in options and mode == "nearest":
+        target = {"scales": scales}  # ONNX Runtime slips too, once it has rounded a ratio of sizes
     return Node(x, roi=empty, mode=mode, **target, **options)
 
 
