@@ -138,7 +138,7 @@ def test_resize(rng, coordinates, how):
     roi = np.float32([0.125, -0.25, 0.75, 1]) if coordinates == "tf_crop_and_resize" else None
     attributes = {"coordinate_transformation_mode": coordinates, "axes": [2, 3], **how}
     # The reference lets the rounding of 0.6 choose the nearest element; see the next test.
-    scales = np.float32([2, 0.625 if how.get("nearest_mode") == "floor" else 0.6])
+    scales = np.float32([2, 0.625 if how.get("nearest_mode") in ("floor", "ceil") else 0.6])
     check("Resize", x, roi, scales, oracle=reference, **attributes)
     check("Resize", x, roi, None, ints(1, 16), oracle=reference, **attributes)
 
@@ -152,10 +152,13 @@ def test_the_rounding_of_a_scale_does_not_choose_the_nearest_element(coordinates
         check("Resize", x, None, np.float32([scale]), **attributes)
 
 
-def test_the_middle_of_a_resized_axis_is_exactly_the_middle():
+def test_a_symmetric_resize_lands_exactly_on_whole_positions():
     how = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
     x = np.arange(5, dtype=np.float32)
     check("Resize", x, None, None, ints(3), oracle=[np.float32([0, 2, 3])], **how)
+    check("Resize", x[:3], None, np.float32([1.5]), oracle=[np.float32([0, 0, 1, 2])], **how)
+    how["nearest_mode"] = "ceil"
+    check("Resize", np.arange(8, dtype=np.float32), None, np.float32([0.6]), **how)
 
 
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])

@@ -27,7 +27,8 @@ static Value source_length(Ir *ir, Value length, const AxisResize *resize, Filte
     if (filter != FILTER_NEAREST || has_exact_scale(resize)) {
         return exact;
     }
-    return ir_select(ir, is_less(ir, exact, ir_scalar_like(ir, exact, TOO_COARSE)),
+    Value magnitude = ir_unary(ir, SCALAR_ABS, exact);
+    return ir_select(ir, is_less(ir, magnitude, ir_scalar_like(ir, exact, TOO_COARSE)),
                      real(ir, ir_cast(ir, exact, TALLOW_FLOAT32)), exact);
 }
 
@@ -45,8 +46,9 @@ static Value source_positions(Ir *ir, Sym size, const AxisResize *resize,
     Value center = source_length(ir, plus(ir, index, HALF), resize, how->filter);
     switch (how->coordinates) {
     case COORDINATES_HALF_PIXEL_SYMMETRIC: {
-        Value margin = times(ir, ir_sub(ir, in, source_length(ir, out, resize, how->filter)), HALF);
-        return plus(ir, ir_add(ir, margin, center), -HALF);
+        // From the middle, since the sum of two rounded quotients could miss a whole number.
+        Value distance = ir_sub(ir, plus(ir, index, HALF), times(ir, out, HALF));
+        return ir_add(ir, source_length(ir, distance, resize, how->filter), times(ir, last, HALF));
     }
     case COORDINATES_PYTORCH_HALF_PIXEL:
         return ir_select(ir, is_equal_to(ir, out, 1), index, plus(ir, center, -HALF));
