@@ -1,6 +1,8 @@
 """Convolutions, pools and resizing, with attributes that the standard's examples leave out."""
 
 import itertools
+import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -152,13 +154,27 @@ def test_the_rounding_of_a_scale_does_not_choose_the_nearest_element(coordinates
         check("Resize", x, None, np.float32([scale]), **attributes)
 
 
-def test_a_symmetric_resize_lands_exactly_on_whole_positions():
-    how = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
-    x = np.arange(5, dtype=np.float32)
-    check("Resize", x, None, None, ints(3), oracle=[np.float32([0, 2, 3])], **how)
-    check("Resize", x[:3], None, np.float32([1.5]), oracle=[np.float32([0, 0, 1, 2])], **how)
-    how["nearest_mode"] = "ceil"
-    check("Resize", np.arange(8, dtype=np.float32), None, np.float32([0.6]), **how)
+ROUNDINGS = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round_prefer_floor": lambda position: math.ceil(position - Fraction(1, 2)),
+    "round_prefer_ceil": lambda position: math.floor(position + Fraction(1, 2)),
+}
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("scale", [0.5, 0.75, 1.5, 2, 3])
+def test_a_symmetric_resize_lands_exactly_on_whole_positions(rounding, scale):
+    how = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": rounding}
+    for size in range(2, 12):
+        x, count = np.arange(size, dtype=np.float32), int(size * scale)
+        for ratio, target in [
+            (Fraction(scale), [np.float32([scale])]),
+            (Fraction(count, size), [None, ints(count)]),
+        ]:
+            positions = [(size - 1 + (2 * i + 1 - count) / ratio) / 2 for i in range(count)]
+            wanted = x.take([ROUNDINGS[rounding](at) for at in positions], mode="clip")
+            check("Resize", x, None, *target, oracle=[wanted], **how)
 
 
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])

@@ -187,7 +187,8 @@ def resize(d):
     options = {
         "coordinate_transformation_mode": d.pick(
             *("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel"),
-            *["half_pixel_symmetric"] * (d.opset >= 19),
+            # With "nearest" both oracles slip; test_operators_windows.py uses exact fractions.
+            *["half_pixel_symmetric"] * (d.opset >= 19 and mode != "nearest"),
         ),
         "nearest_mode": d.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
         "antialias": d.pick(0, 1) if mode != "nearest" else 0,
@@ -197,8 +198,6 @@ def resize(d):
         options["oracles"] = [onnx_runtime]  # the reference slips at nearly whole coordinates
     empty = np.zeros(0, np.float32) if d.opset < 13 else None
     target = d.pick({"scales": scales}, {"scales": empty, "sizes": sizes})
-    if "oracles" in options and mode == "nearest":
-        target = {"scales": scales}  # ONNX Runtime slips too, once it has rounded a ratio of sizes
     return Node(x, roi=empty, mode=mode, **target, **options)
 
 
