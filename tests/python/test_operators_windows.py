@@ -140,7 +140,9 @@ def test_resize(rng, coordinates, how):
     roi = np.float32([0.125, -0.25, 0.75, 1]) if coordinates == "tf_crop_and_resize" else None
     attributes = {"coordinate_transformation_mode": coordinates, "axes": [2, 3], **how}
     # The reference lets the rounding of 0.6 choose the nearest element; see the next test.
-    scales = np.float32([2, 0.625 if how.get("nearest_mode") in ("floor", "ceil") else 0.6])
+    rounding = how.get("nearest_mode")
+    slips = rounding == "floor" or (rounding, coordinates) == ("ceil", "half_pixel_symmetric")
+    scales = np.float32([2, 0.625 if slips else 0.6])
     check("Resize", x, roi, scales, oracle=reference, **attributes)
     check("Resize", x, roi, None, ints(1, 16), oracle=reference, **attributes)
 
@@ -175,6 +177,11 @@ def test_a_symmetric_resize_lands_exactly_on_whole_positions(rounding, scale):
             positions = [(size - 1 + (2 * i + 1 - count) / ratio) / 2 for i in range(count)]
             wanted = x.take([ROUNDINGS[rounding](at) for at in positions], mode="clip")
             check("Resize", x, None, *target, oracle=[wanted], **how)
+
+
+def test_a_symmetric_resize_is_not_moved_by_the_rounding_of_its_scale():
+    how = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "ceil"}
+    check("Resize", np.arange(8, dtype=np.float32), None, np.float32([0.6]), **how)
 
 
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
