@@ -1,10 +1,10 @@
 // Gives the model's inputs their types, their shapes and the symbols in them.
-#include <inttypes.h>
 #include <string.h>
 
 #include "ir/layout.h"
 #include "lower/driver.h"
 #include "lower/objects.h"
+#include "onnx/declared.h"
 
 typedef struct Inputs {
     Driver *driver;
@@ -33,26 +33,12 @@ static bool is_identifier(const char *name) {
 
 // Whether what is given suits the declaration. If not, that is reported.
 static bool check_given(Driver *driver, const OnnxValueInfo *declared, const Array *given) {
-    if (given->dtype && declared->dtype && given->dtype != declared->dtype) {
-        report_error(driver, NULL, TALLOW_ERROR_INPUT, "input \"%s\" has type %s; expected %s",
-                     declared->name, dtype_name(given->dtype), dtype_name(declared->dtype));
-        return false;
+    Error error;
+    if (check_input_array(declared, given, &error)) {
+        return true;
     }
-    if (declared->rank >= 0 && given->rank != declared->rank) {
-        report_error(driver, NULL, TALLOW_ERROR_INPUT, "input \"%s\" has rank %d; expected %d",
-                     declared->name, given->rank, declared->rank);
-        return false;
-    }
-    for (int axis = 0; axis < declared->rank; axis++) {
-        int64_t size = declared->dimensions[axis].value;
-        if (size >= 0 && size != given->sizes[axis]) {
-            report_error(driver, NULL, TALLOW_ERROR_INPUT,
-                         "input \"%s\" has size %" PRId64 " on axis %d; expected %" PRId64,
-                         declared->name, given->sizes[axis], axis, size);
-            return false;
-        }
-    }
-    return true;
+    report_error(driver, NULL, error.status, "%s", error.message);
+    return false;
 }
 
 static Sym define_symbol(Ir *ir, Draft *draft, SymbolKind kind, const char *name, int position,

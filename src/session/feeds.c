@@ -1,6 +1,7 @@
 // Matches a run's inputs with the model's.
 #include <inttypes.h>
 
+#include "onnx/declared.h"
 #include "session/objects.h"
 #include "session/state.h"
 
@@ -9,50 +10,6 @@ static void append_expected_names(const tallow_session *session, Error *error) {
     for (int i = 0; i < session->inputs.count; i++) {
         error_append(error, "%s \"%s\"", i ? "," : "", session->inputs.items[i].name);
     }
-}
-
-static bool has_declared_shape(const OnnxValueInfo *input, const Array *array) {
-    if (input->rank >= 0 && input->rank != array->rank) {
-        return false;
-    }
-    for (int axis = 0; axis < input->rank; axis++) {
-        int64_t size = input->dimensions[axis].value;
-        if (size >= 0 && size != array->sizes[axis]) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool fail_shape(const OnnxValueInfo *input, const Array *array, Error *error) {
-    error_set(error, TALLOW_ERROR_INPUT, "input \"%s\" has the shape [", input->name);
-    for (int axis = 0; axis < array->rank; axis++) {
-        error_append(error, "%s%" PRId64, axis ? ", " : "", array->sizes[axis]);
-    }
-    error_append(error, "]; expected [");
-    for (int axis = 0; axis < input->rank; axis++) {
-        const OnnxDimension *dimension = &input->dimensions[axis];
-        error_append(error, "%s", axis ? ", " : "");
-        if (dimension->value >= 0) {
-            error_append(error, "%" PRId64, dimension->value);
-        } else {
-            error_append(error, "%s", *dimension->name ? dimension->name : "?");
-        }
-    }
-    error_append(error, "]");
-    return false;
-}
-
-static bool check_type(const OnnxValueInfo *input, DType expected, const Array *array,
-                       Error *error) {
-    return expected == TALLOW_UNDEFINED || expected == array->dtype ||
-           FAIL(error, TALLOW_ERROR_INPUT, "input \"%s\" has the type %s; expected %s", input->name,
-                tallow_dtype_name(array->dtype), tallow_dtype_name(expected));
-}
-
-bool check_input_array(const OnnxValueInfo *input, const Array *array, Error *error) {
-    return check_type(input, input->dtype, array, error) &&
-           (has_declared_shape(input, array) || fail_shape(input, array, error));
 }
 
 static bool check_kind(const OnnxValueInfo *input, Nesting nesting, tallow_kind kind,
@@ -68,8 +25,9 @@ static bool check_object(const OnnxValueInfo *input, const Object *object, Error
         return check_input_array(input, &object->array, error);
     }
     if (object->kind == TALLOW_KIND_MAP) {
-        return check_type(input, input->nesting.key, &object->items[MAP_KEYS]->array, error) &&
-               check_type(input, input->dtype, &object->items[MAP_VALUES]->array, error);
+        return check_input_type(input, input->nesting.key, &object->items[MAP_KEYS]->array,
+                                error) &&
+               check_input_type(input, input->dtype, &object->items[MAP_VALUES]->array, error);
     }
     for (int64_t i = 0; i < object->count; i++) {
         const Object *item = object->items[i];

@@ -172,9 +172,6 @@ typedef struct RunRequest {
 bool session_take_feeds(const tallow_session *session, Workspace *workspace,
                         const RunRequest *request, Error *error);
 
-// Whether the array has the input's declared type and shape.
-bool check_input_array(const OnnxValueInfo *input, const Array *array, Error *error);
-
 // Sizes may depend on the elements of a small integer input, so the host needs them too.
 static inline bool may_define_sizes(const Array *input) {
     return !dtype_is_float(input->dtype) && array_count(input) <= MAX_SYMBOLIC_ELEMENTS;

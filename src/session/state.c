@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "onnx/declared.h"
 
 // ---- One call at a time ----
 

@@ -1,6 +1,7 @@
 // A state's part in a run.
 #include <string.h>
 
+#include "onnx/declared.h"
 #include "session/state.h"
 
 // ---- The first value ----

@@ -90,8 +90,8 @@ def test_messages_name_the_cause(nodes, message):
 @pytest.mark.parametrize(
     ("shapes", "message"),
     [
-        ({"x": (2, 4)}, 'input "x" has size 4 on axis 1; expected 3'),
-        ({"x": (3,)}, 'input "x" has rank 1; expected 2'),
+        ({"x": (2, 4)}, 'input "x" has the shape [2, 4]; expected [n, 3]'),
+        ({"x": (3,)}, 'input "x" has the shape [3]; expected [n, 3]'),
         ({"z": (1, 3)}, 'the model has no input "z"; it takes "x"'),
     ],
 )
