@@ -32,38 +32,50 @@ static Value source_length(Ir *ir, Value length, const AxisResize *resize, Filte
                      real(ir, ir_cast(ir, exact, TALLOW_FLOAT32)), exact);
 }
 
+// The middles of the result's elements, measured from the edge of the input.
+static Value source_centers(Ir *ir, Value index, const AxisResize *resize, Filter filter) {
+    return source_length(ir, plus(ir, index, HALF), resize, filter);
+}
+
+// The first and last elements lie on those of the input, or of the part that is cropped.
+static Value aligned_positions(Ir *ir, Value index, Sym size, const AxisResize *resize,
+                               bool crops) {
+    Value out = real_size(ir, resize->size);
+    Value last = plus(ir, real_size(ir, size), -1);
+    Value gaps = at_least(ir, plus(ir, out, -1), 1);
+    if (!crops) {
+        return ir_div(ir, ir_mul(ir, index, last), gaps);
+    }
+    Value step = ir_select(ir, is_equal_to(ir, out, 1), ir_scalar_like(ir, out, HALF), index);
+    Value span = ir_sub(ir, resize->crop_end, resize->crop_start);
+    Value offset = ir_div(ir, ir_mul(ir, ir_mul(ir, step, span), last), gaps);
+    return ir_add(ir, offset, ir_mul(ir, resize->crop_start, last));
+}
+
 // Where each element of the result lies on the input's axis.
 static Value source_positions(Ir *ir, Sym size, const AxisResize *resize,
                               const Interpolation *how) {
     Value index = real(ir, ir_iota(ir, resize->size));
-    if (how->coordinates == COORDINATES_ASYMMETRIC) {
-        return source_length(ir, index, resize, how->filter);
-    }
-    Value in = real_size(ir, size);
-    Value out = real_size(ir, resize->size);
-    Value last = plus(ir, in, -1);
-    Value gaps = at_least(ir, plus(ir, out, -1), 1);
-    Value center = source_length(ir, plus(ir, index, HALF), resize, how->filter);
     switch (how->coordinates) {
+    case COORDINATES_ASYMMETRIC:
+        return source_length(ir, index, resize, how->filter);
     case COORDINATES_HALF_PIXEL_SYMMETRIC: {
         // From the middle, since the sum of two rounded quotients could miss a whole number.
-        Value distance = ir_sub(ir, plus(ir, index, HALF), times(ir, out, HALF));
-        return ir_add(ir, source_length(ir, distance, resize, how->filter), times(ir, last, HALF));
+        Value middle = times(ir, plus(ir, real_size(ir, size), -1), HALF);
+        Value distance =
+            ir_sub(ir, plus(ir, index, HALF), times(ir, real_size(ir, resize->size), HALF));
+        return ir_add(ir, source_length(ir, distance, resize, how->filter), middle);
     }
     case COORDINATES_PYTORCH_HALF_PIXEL:
-        return ir_select(ir, is_equal_to(ir, out, 1), index, plus(ir, center, -HALF));
+        return ir_select(ir, is_equal_to(ir, real_size(ir, resize->size), 1), index,
+                         plus(ir, source_centers(ir, index, resize, how->filter), -HALF));
     case COORDINATES_HALF_PIXEL_FOR_NEAREST:
-        return center;
+        return source_centers(ir, index, resize, how->filter);
     case COORDINATES_ALIGN_CORNERS:
-        return ir_div(ir, ir_mul(ir, index, last), gaps);
-    case COORDINATES_CROP: {
-        Value step = ir_select(ir, is_equal_to(ir, out, 1), ir_scalar_like(ir, out, HALF), index);
-        Value span = ir_sub(ir, resize->crop_end, resize->crop_start);
-        Value offset = ir_div(ir, ir_mul(ir, ir_mul(ir, step, span), last), gaps);
-        return ir_add(ir, offset, ir_mul(ir, resize->crop_start, last));
-    }
+    case COORDINATES_CROP:
+        return aligned_positions(ir, index, size, resize, how->coordinates == COORDINATES_CROP);
     default:
-        return plus(ir, center, -HALF);
+        return plus(ir, source_centers(ir, index, resize, how->filter), -HALF);
     }
 }
 
