@@ -75,8 +75,11 @@ def pool(d):
     x = images(d)
     window = geometry(d, x.shape[2:])
     require_overlap_if_same(window)
-    if d.schema.name == "AveragePool":
-        window["oracles"] = [onnx_runtime]  # the reference counts places beyond the padding
+    is_padded = any(window.get("pads", ())) or window.get("auto_pad") in SAME_PADDING
+    if d.schema.name == "AveragePool" or (d.schema.name == "MaxPool" and is_padded):
+        # The reference's mean counts places beyond the padding. Its maximum swaps the left and
+        # bottom pads, and rounds the size for SAME_LOWER down.
+        window["oracles"] = [onnx_runtime]
     return Node(x, outputs=d.pick(1, 2), **window)
 
 
@@ -209,7 +212,10 @@ def grid_sample(d):
     grid = d.like(x, [x.shape[0], *(d.size(1, 4) for _ in range(rank)), rank])
     prefix = "" if d.opset >= 20 else "bi"
     mode = d.pick(f"{prefix}linear", "nearest", *[f"{prefix}cubic"] * (rank == 2))
-    return Node(x, grid, mode=mode, padding_mode=d.pick("zeros", "border", "reflection"))
+    options = {"mode": mode, "padding_mode": d.pick("zeros", "border", "reflection")}
+    if mode.endswith("cubic") and options["padding_mode"] == "border":
+        options["oracles"] = [onnx_runtime]  # the reference clamps the point as well as its taps
+    return Node(x, grid, **options)
 
 
 @recipe("AffineGrid", rounds=True)
