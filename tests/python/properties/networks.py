@@ -75,10 +75,9 @@ def pool(d):
     x = images(d)
     window = geometry(d, x.shape[2:])
     require_overlap_if_same(window)
-    is_padded = any(window.get("pads", ())) or window.get("auto_pad") in SAME_PADDING
-    if d.schema.name == "AveragePool" or (d.schema.name == "MaxPool" and is_padded):
-        # The reference's mean counts places beyond the padding. Its maximum swaps the left and
-        # bottom pads, and rounds the size for SAME_LOWER down.
+    if window.get("auto_pad") != "VALID":
+        # The reference counts places beyond the padding, swaps the left and bottom pads, rounds the
+        # size for SAME_LOWER down, and puts some of ceil_mode's padding in front.
         window["oracles"] = [onnx_runtime]
     return Node(x, outputs=d.pick(1, 2), **window)
 
