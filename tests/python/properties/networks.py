@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import onnx
 
 from oracles import onnx_runtime
 from properties.draw import ranks, require
@@ -11,6 +12,16 @@ from properties.recipe import Node, recipe
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 CELL_ACTIVATIONS = {"RNN": 1, "GRU": 2, "LSTM": 3}
 SAME_PADDING = ("SAME_UPPER", "SAME_LOWER")
+
+
+def onnx_runtime_in_float32(model, feeds):
+    """For a node of float64 that ONNX Runtime has no kernel for, and the reference gets wrong."""
+    require(all(x.dtype == np.float64 for x in feeds.values()))
+    narrow = onnx.load_from_string(model.SerializeToString())
+    for value in narrow.graph.input:
+        value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    results = onnx_runtime(narrow, {name: x.astype(np.float32) for name, x in feeds.items()})
+    return [y.astype(np.float64) if y.dtype == np.float32 else y for y in results]
 
 
 def images(d, **options):
@@ -78,7 +89,7 @@ def pool(d):
     if window.get("auto_pad") != "VALID":
         # The reference counts places beyond the padding, swaps the left and bottom pads, rounds the
         # size for SAME_LOWER down, and puts some of ceil_mode's padding in front.
-        window["oracles"] = [onnx_runtime]
+        window["oracles"] = [onnx_runtime, onnx_runtime_in_float32]
     return Node(x, outputs=d.pick(1, 2), **window)
 
 
@@ -213,7 +224,8 @@ def grid_sample(d):
     mode = d.pick(f"{prefix}linear", "nearest", *[f"{prefix}cubic"] * (rank == 2))
     options = {"mode": mode, "padding_mode": d.pick("zeros", "border", "reflection")}
     if mode.endswith("cubic") and options["padding_mode"] == "border":
-        options["oracles"] = [onnx_runtime]  # the reference clamps the point as well as its taps
+        # The reference clamps the point as well as its taps.
+        options["oracles"] = [onnx_runtime, onnx_runtime_in_float32]
     return Node(x, grid, **options)
 
 
