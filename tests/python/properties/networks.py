@@ -86,7 +86,7 @@ def pool(d):
     x = images(d)
     window = geometry(d, x.shape[2:])
     require_overlap_if_same(window)
-    if window.get("auto_pad") != "VALID":
+    if d.schema.name == "AveragePool" or window.get("auto_pad") != "VALID":
         # The reference counts places beyond the padding, swaps the left and bottom pads, rounds the
         # size for SAME_LOWER down, and puts some of ceil_mode's padding in front.
         window["oracles"] = [onnx_runtime, onnx_runtime_in_float32]
