@@ -6,7 +6,7 @@
 #   make generate  answer a question with a small language model; GENERATE passes arguments on
 #   make test      the C and Python tests; where nvcc is, also those on the stand-in CUDA driver
 #   make sanitize  the same under ASan and UBSan, without CUDA
-#   make fuzz      fuzz the parsers; FUZZ_SECONDS sets for how long
+#   make fuzz      fuzz the parsers; FUZZ_SECONDS sets for how long, and FUZZ_SEED repeats a run
 #   make test-races     many threads on one session, under ThreadSanitizer
 #   make test-failures  fail every single allocation of some small models in turn, under ASan
 #   make soak      RUNS runs from four threads, watching results and memory; a million by default
@@ -38,6 +38,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 EXAMPLES ?= 1000
 FUZZ_SECONDS ?= 30
+FUZZ_SEED := $(shell date +%s)
 RUNS ?= 1000000
 
 BUILD_PACKAGES := cmake ninja-build libpng-dev libjpeg-dev libpcre2-dev libcmocka-dev \
@@ -138,9 +139,9 @@ fuzz: all $(VENV)/test.installed
 	cmake -G Ninja -S . -B $(BUILD)/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang \
 		-DTALLOW_FUZZ=ON -DTALLOW_SANITIZE=ON -DTALLOW_CUDA=OFF $(CMAKE_FLAGS)
 	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzzers
-	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(BUILD))/python \
-		$(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
-	tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
+	TALLOW_DEVICE=cpu PYTHONPATH=$(abspath $(BUILD))/python PYTHONHASHSEED=$(FUZZ_SEED) \
+		$(VENV_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus $(FUZZ_SEED)
+	tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS) -seed=$(FUZZ_SEED)
 
 test-races: $(VENV)/test.installed
 	$(call configure,$(RACES_BUILD),-DTALLOW_SANITIZE_THREADS=ON -DTALLOW_CUDA=OFF)

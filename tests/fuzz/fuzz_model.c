@@ -23,9 +23,10 @@ typedef struct Settings {
 typedef struct Trial {
     tallow_source source;
     Settings settings;
+    tallow_options *options;
     Feeds stored;
-    double tolerance; // against the reference; negative if there is no comparison
-    tallow_report *report;
+    double tolerance;      // against the reference; negative if there is no comparison
+    tallow_report *report; // from the declared shapes
     tallow_session *session;
     tallow_session *reference;
     bool has_run;
@@ -93,6 +94,24 @@ static void compare(const Trial *trial, const Feeds *feeds, tallow_tensor **outp
     release_all(wanted);
 }
 
+static void infer_from_feeds(const Trial *trial, const Feeds *feeds, tallow_tensor **outputs) {
+    tallow_input_shape shapes[MOST_FEEDS];
+    size_t count = 0;
+    for (size_t i = 0; i < feeds->count; i++) {
+        const tallow_tensor *fed = feeds->items[i].tensor;
+        if (tallow_tensor_kind(fed) == TALLOW_KIND_TENSOR) {
+            shapes[count++] = (tallow_input_shape){.name = feeds->items[i].name,
+                                                   .rank = tallow_tensor_rank(fed),
+                                                   .shape = tallow_tensor_shape(fed)};
+        }
+    }
+    tallow_report *report = NULL;
+    if (succeeds(tallow_infer_shapes(trial->source, trial->options, shapes, count, &report))) {
+        expect_as_inferred(report, trial->session, outputs);
+    }
+    tallow_report_release(report);
+}
+
 static void profile(tallow_session *session, const Feeds *feeds) {
     tallow_profile *steps = NULL;
     if (succeeds(tallow_session_profile(session, feeds->items, feeds->count, &steps))) {
@@ -121,11 +140,11 @@ static void run(Trial *trial, int growth) {
         trial->has_run = true;
         for (size_t i = 0; i < count; i++) {
             touch_value(outputs[i]);
-            if (feeds.count == required_count) {
-                expect_as_inferred(trial->report, tallow_session_output(session, i)->name,
-                                   outputs[i]);
-            }
         }
+        if (feeds.count == required_count && keeps_names(trial->report, &feeds)) {
+            expect_as_inferred(trial->report, session, outputs);
+        }
+        infer_from_feeds(trial, &feeds, outputs);
         if (trial->reference) {
             compare(trial, &feeds, outputs, count);
         }
@@ -177,8 +196,8 @@ static void run_all(Trial *trial) {
 
 // False if the file is no model. Rounding makes false alarms, so only FUZZ_TOLERANCE has a model
 // that rounds compared.
-static bool infer(Trial *trial, const tallow_options *options) {
-    if (!succeeds(tallow_infer_shapes(trial->source, options, NULL, 0, &trial->report))) {
+static bool infer(Trial *trial) {
+    if (!succeeds(tallow_infer_shapes(trial->source, trial->options, NULL, 0, &trial->report))) {
         return false;
     }
     const tallow_report *report = trial->report;
@@ -194,9 +213,9 @@ static bool infer(Trial *trial, const tallow_options *options) {
 void fuzz(const uint8_t *data, size_t size) {
     Trial trial = {.source = tallow_from_bytes(data, size)};
     read_extra_fields(&trial);
-    tallow_options *options = make_options(trial.settings.isa, trial.settings.precision, NULL);
-    if (infer(&trial, options) &&
-        succeeds(tallow_session_open(trial.source, options, &trial.session)) &&
+    trial.options = make_options(trial.settings.isa, trial.settings.precision, NULL);
+    if (infer(&trial) &&
+        succeeds(tallow_session_open(trial.source, trial.options, &trial.session)) &&
         tallow_session_output_count(trial.session) <= MOST_OUTPUTS) {
         run_all(&trial);
     }
@@ -204,6 +223,6 @@ void fuzz(const uint8_t *data, size_t size) {
     tallow_report_release(trial.report);
     tallow_session_release(trial.session);
     tallow_session_release(trial.reference);
-    tallow_options_release(options);
+    tallow_options_release(trial.options);
     feeds_release(&trial.stored);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "target.h"
-#include "tensor/dtype.h"
+#include "tensor/array.h"
 
 // Operators that only move, compare or choose floats. Each name is between spaces.
 static const char NEVER_ROUND[] =
@@ -69,8 +69,31 @@ static const tallow_value_info *find_value(const tallow_report *report, const ch
     return NULL;
 }
 
-void expect_as_inferred(const tallow_report *report, const char *name, tallow_tensor *output) {
-    const tallow_value_info *info = find_value(report, name);
+bool keeps_names(const tallow_report *report, const Feeds *feeds) {
+    tallow_size named[MOST_FEEDS * MAX_RANK];
+    size_t count = 0;
+    for (size_t i = 0; i < feeds->count; i++) {
+        const tallow_value_info *info = find_value(report, feeds->items[i].name);
+        const tallow_tensor *fed = feeds->items[i].tensor;
+        for (int axis = 0; info && axis < min_i64(info->rank, tallow_tensor_rank(fed)); axis++) {
+            if (info->shape[axis].value < 0) {
+                named[count++] =
+                    (tallow_size){tallow_tensor_shape(fed)[axis], info->shape[axis].expression};
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (named[i].value != named[j].value &&
+                strcmp(named[i].expression, named[j].expression) == 0) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static void expect_as_described(const tallow_value_info *info, tallow_tensor *output) {
     if (!info || info->kind != TALLOW_KIND_TENSOR ||
         tallow_tensor_kind(output) != TALLOW_KIND_TENSOR) {
         return;
@@ -80,6 +103,14 @@ void expect_as_inferred(const tallow_report *report, const char *name, tallow_te
     for (int axis = 0; axis < info->rank; axis++) {
         int64_t size = info->shape[axis].value;
         expect(size < 0 || size == tallow_tensor_shape(output)[axis], "the inferred size");
+    }
+}
+
+void expect_as_inferred(const tallow_report *report, const tallow_session *session,
+                        tallow_tensor **outputs) {
+    for (size_t i = 0; i < tallow_session_output_count(session); i++) {
+        expect_as_described(find_value(report, tallow_session_output(session, i)->name),
+                            outputs[i]);
     }
 }
 

@@ -3,10 +3,14 @@
 
 #include <stdbool.h>
 
-#include "tallow.h"
+#include "feeds.h"
 
-// An output must have the type and the fixed sizes that were inferred for it.
-void expect_as_inferred(const tallow_report *report, const char *name, tallow_tensor *output);
+// Whether each name in the report's input shapes is fed one size. A run allows several.
+bool keeps_names(const tallow_report *report, const Feeds *feeds);
+
+// The session's outputs must have the types and the fixed sizes that were inferred for them.
+void expect_as_inferred(const tallow_report *report, const tallow_session *session,
+                        tallow_tensor **outputs);
 
 // Whether every correct engine gives this model's outputs exactly: nothing in it rounds.
 bool is_exact(const tallow_report *report);

@@ -18,6 +18,9 @@ fuzz() {
         echo "$1: $(grep '^#[0-9]*.DONE' "$log")"
     else
         tail -n 100 "$log"
+        # For a machine that keeps nothing but what was printed.
+        echo "$1: $(grep -m1 -E '^(FAULT|SUMMARY)' "$log"). The input, in base64:"
+        base64 -w0 "$(sed -n 's/.*Test unit written to //p' "$log")" && echo
         return 1
     fi
 }

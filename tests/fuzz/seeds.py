@@ -1,4 +1,4 @@
-"""Writes the fuzzers' first inputs: python tests/fuzz/seeds.py FOLDER
+"""Writes the fuzzers' first inputs: python tests/fuzz/seeds.py FOLDER RANDOM_SEED
 
 The models are the small ones that the Python tests make, each with the feeds of its run.
 """
@@ -102,13 +102,14 @@ class Harvest:
         tallow.Session._open, tallow.Session.run, tallow.infer_shapes = opened, run, inferred
 
 
-def write_models(folder):
+def write_models(folder, random_seed):
     modules = [str(path) for name in MODULES for path in sorted(TESTS.glob(f"{name}.py"))]
     os.environ.setdefault("TALLOW_EXAMPLES", "3")
     options = [
         "-qq",
         "--disable-warnings",
         "--tb=no",
+        f"--hypothesis-seed={random_seed}",
         "-p",
         "no:cacheprovider",
         "-k",
@@ -158,4 +159,4 @@ if __name__ == "__main__":
     write_tensors(root / "tensor")
     write_command_inputs(root / "command")
     write_pictures(root / "picture")
-    write_models(root / "model")
+    write_models(root / "model", sys.argv[2])

@@ -33,6 +33,16 @@ def test_an_axis_without_a_usable_name_is_named_after_its_place():
     assert report.shapes["y"] == ("x_0", "x_1", "x_2", "n")
 
 
+def test_one_name_is_one_size_unless_shapes_are_given():
+    graph = model("""(float[n] x, float[n] taps) => (float[] y) {
+        start = Shape(taps)  end = Shape(x)  left = Sub(end, start)
+        y = ConstantOfShape(left) }""")
+    assert tallow.infer_shapes(graph).shapes["y"] == (0,)
+    assert tallow.infer_shapes(graph, {"x": (5,), "taps": (2,)}).shapes["y"] == (3,)
+    feeds = {"x": np.ones((5,), np.float32), "taps": np.ones(2, np.float32)}
+    assert tallow.run(graph, feeds)["y"].shape == (3,)
+
+
 def test_a_fault_lists_its_operands():
     graph = """(float[batch, 5, 6] x) => (float[] y) {
         pooled = ReduceMean<keepdims=0, axes=[1]>(x)  y = MatMul(pooled, weight) }"""
