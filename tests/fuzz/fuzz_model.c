@@ -32,6 +32,12 @@ typedef struct Trial {
     bool has_run;
 } Trial;
 
+typedef struct Run {
+    Feeds feeds;
+    tallow_tensor *outputs[MOST_OUTPUTS];
+    bool has_outputs;
+} Run;
+
 static int take_choice(uint64_t *bits, int count) {
     int choice = (int)(*bits % (uint64_t)count);
     *bits /= (uint64_t)count;
@@ -84,30 +90,39 @@ static void release_all(tallow_tensor **outputs) {
     }
 }
 
-static void compare(const Trial *trial, const Feeds *feeds, tallow_tensor **outputs, size_t count) {
-    tallow_tensor *wanted[MOST_OUTPUTS] = {0};
-    if (succeeds(tallow_session_run(trial->reference, feeds->items, feeds->count, count, wanted))) {
-        for (size_t i = 0; i < count; i++) {
-            expect_equal(outputs[i], wanted[i], trial->tolerance);
-        }
-    }
-    release_all(wanted);
+static void run_release(Run *run) {
+    release_all(run->outputs);
+    feeds_release(&run->feeds);
 }
 
-static void infer_from_feeds(const Trial *trial, const Feeds *feeds, tallow_tensor **outputs) {
+// Runs the same feeds again. The outputs must be the same, if there are any.
+static tallow_status compare(const Run *run, tallow_session *session, double tolerance) {
+    size_t count = tallow_session_output_count(session);
+    tallow_tensor *wanted[MOST_OUTPUTS] = {0};
+    tallow_status status =
+        tallow_session_run(session, run->feeds.items, run->feeds.count, count, wanted);
+    bool has_outputs = succeeds(status);
+    for (size_t i = 0; has_outputs && i < count; i++) {
+        expect_equal(run->outputs[i], wanted[i], tolerance);
+    }
+    release_all(wanted);
+    return status;
+}
+
+static void infer_from_feeds(const Trial *trial, Run *run) {
     tallow_input_shape shapes[MOST_FEEDS];
     size_t count = 0;
-    for (size_t i = 0; i < feeds->count; i++) {
-        const tallow_tensor *fed = feeds->items[i].tensor;
-        if (tallow_tensor_kind(fed) == TALLOW_KIND_TENSOR) {
-            shapes[count++] = (tallow_input_shape){.name = feeds->items[i].name,
-                                                   .rank = tallow_tensor_rank(fed),
-                                                   .shape = tallow_tensor_shape(fed)};
+    for (size_t i = 0; i < run->feeds.count; i++) {
+        tallow_feed feed = run->feeds.items[i];
+        if (tallow_tensor_kind(feed.tensor) == TALLOW_KIND_TENSOR) {
+            shapes[count++] = (tallow_input_shape){.name = feed.name,
+                                                   .rank = tallow_tensor_rank(feed.tensor),
+                                                   .shape = tallow_tensor_shape(feed.tensor)};
         }
     }
     tallow_report *report = NULL;
     if (succeeds(tallow_infer_shapes(trial->source, trial->options, shapes, count, &report))) {
-        expect_as_inferred(report, trial->session, outputs);
+        expect_as_inferred(report, trial->session, run->outputs);
     }
     tallow_report_release(report);
 }
@@ -122,38 +137,39 @@ static void profile(tallow_session *session, const Feeds *feeds) {
     tallow_profile_release(steps);
 }
 
-static void run(Trial *trial, int growth) {
+static Run run_at(Trial *trial, int growth) {
     tallow_session *session = trial->session;
-    Feeds feeds = {0};
+    Run run = {0};
+    Feeds *feeds = &run.feeds;
     for (size_t i = 0; i < tallow_session_input_count(session); i++) {
-        feeds_add_input(&feeds, &trial->stored, tallow_session_input(session, i), growth);
+        feeds_add_input(feeds, &trial->stored, tallow_session_input(session, i), growth);
     }
     // The second run overrides weights too, whose shapes the report has relied on.
-    size_t required_count = feeds.count;
+    size_t required_count = feeds->count;
     const tallow_about *about = tallow_session_about(session);
     for (size_t i = 0; growth > 0 && i < about->input_count; i++) {
-        feeds_add_input(&feeds, &trial->stored, &about->inputs[i], growth);
+        feeds_add_input(feeds, &trial->stored, &about->inputs[i], growth);
     }
     size_t count = tallow_session_output_count(session);
-    tallow_tensor *outputs[MOST_OUTPUTS] = {0};
-    if (succeeds(tallow_session_run(session, feeds.items, feeds.count, count, outputs))) {
+    run.has_outputs =
+        succeeds(tallow_session_run(session, feeds->items, feeds->count, count, run.outputs));
+    if (run.has_outputs) {
         trial->has_run = true;
         for (size_t i = 0; i < count; i++) {
-            touch_value(outputs[i]);
+            touch_value(run.outputs[i]);
         }
-        if (feeds.count == required_count && keeps_names(trial->report, &feeds)) {
-            expect_as_inferred(trial->report, session, outputs);
+        if (feeds->count == required_count && keeps_names(trial->report, feeds)) {
+            expect_as_inferred(trial->report, session, run.outputs);
         }
-        infer_from_feeds(trial, &feeds, outputs);
+        infer_from_feeds(trial, &run);
         if (trial->reference) {
-            compare(trial, &feeds, outputs, count);
+            compare(&run, trial->reference, trial->tolerance);
         }
     }
-    release_all(outputs);
     if (trial->settings.profiles) {
-        profile(session, &feeds);
+        profile(session, feeds);
     }
-    feeds_release(&feeds);
+    return run;
 }
 
 static void run_state(const Trial *trial) {
@@ -183,13 +199,21 @@ static void run_all(Trial *trial) {
         succeeds(tallow_session_open(trial->source, options, &trial->reference));
         tallow_options_release(options);
     }
-    run(trial, 0);
+    Run first = run_at(trial, 0);
     if (trial->settings.growth > 0) {
-        run(trial, trial->settings.growth);
+        Run second = run_at(trial, trial->settings.growth);
+        run_release(&second);
     }
     if (trial->settings.keeps_state) {
         run_state(trial);
     }
+    // Neither other sizes nor errors may leave a trace in the session, the feeds or the outputs.
+    if (first.has_outputs && !is_random(trial->report)) {
+        tallow_status status = compare(&first, trial->session, 0);
+        expect(status == TALLOW_OK || status == TALLOW_ERROR_MEMORY || has_had_its_time(),
+               "the first run to work again");
+    }
+    run_release(&first);
 }
 
 // ---- The trial ----

@@ -29,6 +29,9 @@ static const char KEEP_INTEGERS[] =
     " MatMul MatMulInteger Mod Mul Range ReduceL1 ReduceProd ReduceSum ReduceSumSquare"
     " ScatterElements ScatterND Sub Sum ";
 
+static const char DRAW_NUMBERS[] =
+    " Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike ";
+
 static bool is_listed(const char *list, const char *op) {
     char word[sizeof NEVER_ROUND];
     snprintf(word, sizeof word, " %s ", op);
@@ -58,6 +61,15 @@ bool is_exact(const tallow_report *report) {
         }
     }
     return true;
+}
+
+bool is_random(const tallow_report *report) {
+    const tallow_summary *summary = tallow_report_summary(report);
+    bool found = false;
+    for (size_t i = 0; i < summary->operator_count; i++) {
+        found = found || is_listed(DRAW_NUMBERS, summary->operators[i].op);
+    }
+    return found;
 }
 
 static const tallow_value_info *find_value(const tallow_report *report, const char *name) {
@@ -128,7 +140,7 @@ static void expect_equal_numbers(DType dtype, const void *got, const void *wante
                             : dtype_get_int(dtype, got, i) == dtype_get_int(dtype, wanted, i);
         if (!is_equal && !(fabs(a - b) < tolerance * largest)) {
             fprintf(stderr, "element %" PRId64 " is %.17g and not %.17g\n", i, a, b);
-            expect(false, "the reference's elements");
+            expect(false, "the same elements");
         }
     }
 }
@@ -140,13 +152,12 @@ static void expect_equal_strings(tallow_tensor *got, tallow_tensor *wanted) {
         expect(succeeds(tallow_tensor_string(got, i, &a)) &&
                    succeeds(tallow_tensor_string(wanted, i, &b)) && a.size == b.size &&
                    memcmp(a.bytes, b.bytes, a.size) == 0,
-               "the reference's strings");
+               "the same strings");
     }
 }
 
 static void expect_equal_items(tallow_tensor *got, tallow_tensor *wanted, double tolerance) {
-    expect(tallow_tensor_item_count(got) == tallow_tensor_item_count(wanted),
-           "the reference's length");
+    expect(tallow_tensor_item_count(got) == tallow_tensor_item_count(wanted), "the same length");
     for (size_t i = 0; i < tallow_tensor_item_count(got); i++) {
         tallow_tensor *a = NULL;
         tallow_tensor *b = NULL;
@@ -160,17 +171,17 @@ static void expect_equal_items(tallow_tensor *got, tallow_tensor *wanted, double
 }
 
 void expect_equal(tallow_tensor *got, tallow_tensor *wanted, double tolerance) {
-    expect(tallow_tensor_kind(got) == tallow_tensor_kind(wanted), "the reference's kind");
+    expect(tallow_tensor_kind(got) == tallow_tensor_kind(wanted), "the same kind");
     if (tallow_tensor_kind(got) != TALLOW_KIND_TENSOR) {
         expect_equal_items(got, wanted, tolerance);
         return;
     }
     DType dtype = tallow_tensor_dtype(got);
-    expect(dtype == tallow_tensor_dtype(wanted), "the reference's type");
-    expect(tallow_tensor_rank(got) == tallow_tensor_rank(wanted), "the reference's rank");
+    expect(dtype == tallow_tensor_dtype(wanted), "the same type");
+    expect(tallow_tensor_rank(got) == tallow_tensor_rank(wanted), "the same rank");
     for (int axis = 0; axis < tallow_tensor_rank(got); axis++) {
         expect(tallow_tensor_shape(got)[axis] == tallow_tensor_shape(wanted)[axis],
-               "the reference's shape");
+               "the same shape");
     }
     const void *a = NULL;
     const void *b = NULL;

@@ -15,5 +15,8 @@ void expect_as_inferred(const tallow_report *report, const tallow_session *sessi
 // Whether every correct engine gives this model's outputs exactly: nothing in it rounds.
 bool is_exact(const tallow_report *report);
 
+// Whether the model has an operator that may draw random numbers.
+bool is_random(const tallow_report *report);
+
 // The outputs of two runs must be equal. Floats may differ by this share of the largest.
 void expect_equal(tallow_tensor *got, tallow_tensor *wanted, double tolerance);
