@@ -28,6 +28,8 @@ version's meaning. A model that needs anything else gets an error that names the
 - A value that a loop carries must keep its rank. To take a tensor from a sequence that starts
   empty, the body must declare its rank. A body that cannot run with its sizes is refused, even if
   the loop would take no turn.
+- If a loop takes no turn, a scan output has the sizes that its body declares where only a turn would
+  tell them, or else zeros, as in ONNX Runtime. Shape inference gives the sizes that a turn would.
 - A sequence's tensors must have one rank to be joined, or to be taken from a computed position.
   Containers nest no deeper than an optional sequence of maps.
 - A string in an attribute may not hold a zero byte. One in a tensor may.

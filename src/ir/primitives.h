@@ -5,6 +5,7 @@
 #include "tensor/blob.h"
 
 typedef struct Graph Graph;
+typedef struct Shape Shape;
 struct Call;
 
 // In the comments, `x?` is an operand that may be NULL. Axes are never negative. MATMUL and every
@@ -357,6 +358,9 @@ typedef union Attributes {
     struct {
         Graph *bodies[2];
         int carried_count; // LOOP only
+        // LOOP only; may be NULL. For each output, what the model declares of one turn's result.
+        // After no turn, a stack has these sizes where only a turn would tell, or else zeros.
+        const Shape *declared;
     } control;
     struct {
         const char *name;

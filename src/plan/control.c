@@ -118,6 +118,20 @@ static bool run_turn(BoundStep *step, Run *run, Error *error) {
     return true;
 }
 
+// Gives a stack of no turns the sizes that a turn would have told.
+static void size_empty_stack(const Node *node, int index, Array *stack) {
+    const Shape *declared = node->attributes.control.declared;
+    bool is_declared = declared && declared[index].rank == stack->rank - 1;
+    for (int axis = 1; axis < stack->rank; axis++) {
+        if (node_defines_size(node, index, axis)) {
+            Sym size = is_declared ? declared[index].sizes[axis - 1] : NULL;
+            if (!size || !sym_is_constant(size, &stack->sizes[axis])) {
+                stack->sizes[axis] = 0;
+            }
+        }
+    }
+}
+
 static bool write_outputs(BoundStep *step, Error *error) {
     const Call *call = &step->launch.call;
     const LoopState *loop = step->loop;
@@ -127,8 +141,8 @@ static bool write_outputs(BoundStep *step, Error *error) {
         if (!carried) {
             result.sizes[0] = loop->turn;
             result.data = loop->results[1 + i].stack.memory;
-            for (int axis = 1; loop->turn == 0 && axis < result.rank; axis++) {
-                result.sizes[axis] *= !node_defines_size(call->node, i, axis);
+            if (loop->turn == 0) {
+                size_empty_stack(call->node, i, &result);
             }
         }
         if (!call_allocate(call, i, result.sizes, error) ||

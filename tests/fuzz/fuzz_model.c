@@ -161,7 +161,9 @@ static Run run_at(Trial *trial, int growth) {
         if (feeds->count == required_count && keeps_names(trial->report, feeds)) {
             expect_as_inferred(trial->report, session, run.outputs);
         }
-        infer_from_feeds(trial, &run);
+        if (!has_loop(trial->report)) {
+            infer_from_feeds(trial, &run);
+        }
         if (trial->reference) {
             compare(&run, trial->reference, trial->tolerance);
         }

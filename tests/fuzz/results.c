@@ -63,13 +63,21 @@ bool is_exact(const tallow_report *report) {
     return true;
 }
 
-bool is_random(const tallow_report *report) {
+static bool has_operator(const tallow_report *report, const char *list) {
     const tallow_summary *summary = tallow_report_summary(report);
     bool found = false;
     for (size_t i = 0; i < summary->operator_count; i++) {
-        found = found || is_listed(DRAW_NUMBERS, summary->operators[i].op);
+        found = found || is_listed(list, summary->operators[i].op);
     }
     return found;
+}
+
+bool is_random(const tallow_report *report) {
+    return has_operator(report, DRAW_NUMBERS);
+}
+
+bool has_loop(const tallow_report *report) {
+    return has_operator(report, " Loop Scan ");
 }
 
 static const tallow_value_info *find_value(const tallow_report *report, const char *name) {

@@ -18,5 +18,9 @@ bool is_exact(const tallow_report *report);
 // Whether the model has an operator that may draw random numbers.
 bool is_random(const tallow_report *report);
 
+// Whether it has a Loop or a Scan. If that takes no turn, its stacks may lack sizes that can be
+// inferred from the fed shapes, but not from the declared ones.
+bool has_loop(const tallow_report *report);
+
 // The outputs of two runs must be equal. Floats may differ by this share of the largest.
 void expect_equal(tallow_tensor *got, tallow_tensor *wanted, double tolerance);

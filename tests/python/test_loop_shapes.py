@@ -1,6 +1,7 @@
-"""Loops whose bodies are lowered again, as the sizes that they carry turn out to change."""
+"""Loops whose sizes change between turns, or are known only in a turn."""
 
 import numpy as np
+import pytest
 
 import tallow
 from models import model
@@ -40,3 +41,28 @@ def test_a_profile_sums_the_work_of_turns_that_grow():
     session = tallow.Session(model(graph, weights={"w": np.ones((8, 8), np.float32)}))
     plan = session.explain({"x": np.ones((1, 8), np.float32), "n": 4})
     assert sum(step.flops for step in plan.steps) == (1 + 2 + 4 + 8) * 2 * 8 * 8
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "Loop(n, ) <body = b (i, go) => (go, {window}) {{ {body} }}>",
+        "Scan(turns) <num_scan_inputs = 1, body = b (i) => ({window}) {{ {body} }}>",
+    ],
+)
+@pytest.mark.parametrize(
+    ("declared", "sizes"),
+    [("[4, 3]", (4, 3)), ("[4, 9]", (4, 3)), ("[k, 3]", (0, 3)), ("[4]", (0, 3)), ("[]", (0, 3))],
+)
+def test_a_stack_of_no_turns_has_the_declared_sizes(loop, declared, sizes):
+    body = "start = Unsqueeze(i, axes)  end = Add(start, four)  w = Slice(x, start, end)"
+    graph = f"""(float[rows, 3] x, int64 n) => (y, sums) {{
+        turns = Range(zero, n, one)
+        y = {loop.format(window=f"float{declared} w", body=body)}
+        sums = ReduceSum<keepdims = 0>(y, axes)
+    }}"""
+    session = tallow.Session(model(graph, weights={"zero": 0, "one": 1, "four": 4, "axes": [0]}))
+    for turns, window in (0, sizes), (2, (4, 3)), (0, sizes):
+        outputs = session.run({"x": np.ones((9, 3), np.float32), "n": turns})
+        assert outputs["y"].shape == (turns, *window)
+        np.testing.assert_array_equal(outputs["sums"], np.full(window, turns, "f"), strict=True)

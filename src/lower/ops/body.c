@@ -66,6 +66,14 @@ bool expect_body_arity(Lowering *l, const OnnxGraph *body, int inputs, int outpu
     return !l->ir->stopped;
 }
 
+const Shape *declared_output_shapes(Ir *ir, const OnnxGraph *body) {
+    Shape *shapes = NEW_ARRAY(ir->arena, Shape, body->outputs.count);
+    for (int i = 0; i < body->outputs.count; i++) {
+        shapes[i] = declared_object_type(ir, &body->outputs.items[i]).shape;
+    }
+    return shapes;
+}
+
 bool is_outer_size(Sym size, int sym_count) {
     return sym_newest_symbol(size) < sym_count;
 }

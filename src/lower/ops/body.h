@@ -17,5 +17,8 @@ Scope *open_body(Lowering *l);
 // `outputs`. If not, that is a fault.
 bool expect_body_arity(Lowering *l, const OnnxGraph *body, int inputs, int outputs);
 
+// The fixed sizes that a body declares for each of its outputs. The others are NULL.
+const Shape *declared_output_shapes(Ir *ir, const OnnxGraph *body);
+
 // Whether a size holds outside the bodies begun when there were `sym_count` Syms.
 bool is_outer_size(Sym size, int sym_count);

@@ -212,6 +212,7 @@ static void lower_loop(Lowering *l) {
     Attributes *attributes = NEW(ir->arena, Attributes);
     attributes->control.bodies[0] = loop.body;
     attributes->control.carried_count = loop.carried_count;
+    attributes->control.declared = declared_output_shapes(ir, loop.source) + FIRST_RESULT;
     NodeSpec spec = {
         .primitive = PRIMITIVE_LOOP,
         .inputs = operands.items,

@@ -78,6 +78,7 @@ Value *repeat_end(Ir *ir, Repeat *loop, const Value *results, int count) {
     Attributes *attributes = NEW(ir->arena, Attributes);
     attributes->control.bodies[0] = ir_end_graph(ir, body_outputs.items, body_outputs.count);
     attributes->control.carried_count = loop->carried_count;
+    attributes->control.declared = loop->declared;
     NodeSpec spec = {
         .primitive = PRIMITIVE_LOOP,
         .inputs = loop->operands.items,

@@ -12,8 +12,9 @@ typedef struct Repeat {
     Value *inputs; // the operands as the body sees them; NULL where an operand is
     Sym turns;
     int carried_count;
-    int sym_count;     // before the body
-    Operands operands; // of the node
+    int sym_count;         // before the body
+    Operands operands;     // of the node
+    const Shape *declared; // the caller may set this attribute of the node
 } Repeat;
 
 // So many turns, if there are any items to work on. An empty tensor's other axes may be vast.

@@ -71,6 +71,7 @@ static Value *scan_sequences(Lowering *l, const Scan *scan, Value *operands) {
     Ir *ir = l->ir;
     Sym turns = arrange_sequences(l, scan, operands + scan->state_count);
     Repeat loop = repeat_begin(ir, turns, operands, scan->operand_count, scan->state_count);
+    loop.declared = declared_output_shapes(ir, scan->body);
     Scope *scope = open_loop(l, &loop);
     for (int i = 0; i < scan->operand_count; i++) {
         Value x = i < scan->state_count ? loop.inputs[i] : repeat_element(ir, &loop, i);
