@@ -58,6 +58,10 @@ Where ONNX Runtime and the standard disagree, Tallow follows the standard:
 | A Loop without a condition | takes all its turns, whatever condition its body gives |
 | A backward Slice that ends past the axis | is empty |
 | A pool with `VALID` padding | ignores `ceil_mode` |
+| `SAME` padding | gives the standard's size for a dilated pool, and for a ConvTranspose whose stride exceeds its kernel. It is never negative |
+| NonZero of a scalar | has no rows |
+| StringSplit | splits at a tab too by default. With a delimiter, an empty string is one part |
+| A LinearClassifier with one score `s` for two classes | gives `-s` and `s`, then applies `post_transform` |
 | BatchNormalization's old output `saved_var` | is the batch's variance, not its inverse deviation |
 """
 TESTS = """\

@@ -50,6 +50,10 @@ int bounded_attribute(Lowering *l, const char *name, int least, int most) {
     return (int)value;
 }
 
+bool flag_attribute(Lowering *l, const char *name) {
+    return bounded_attribute(l, name, 0, 1);
+}
+
 void refuse_attribute(Lowering *l, const char *name) {
     const OnnxAttribute *given = find_attribute(l, name);
     if (given && (given->integer != 0 || given->number != 0)) {

@@ -95,6 +95,9 @@ const char *string_attribute(const Lowering *l, const char *name);
 // An int_attribute() from `least` to `most`. Any other value is a fault, and gives `least`.
 int bounded_attribute(Lowering *l, const char *name, int least, int most);
 
+// An attribute that must be 0 or 1, as engines disagree on what any other value means.
+bool flag_attribute(Lowering *l, const char *name);
+
 // The place of a string attribute's value in `choices`, which ends with NULL. An empty value means
 // the default, or the first choice if the opset has none. Any other value is a fault, and gives 0.
 int choice_attribute(Lowering *l, const char *name, const char *const *choices);
@@ -206,6 +209,9 @@ Value along_channels(Ir *ir, Value vector, Value x, const char *name);
 
 // A fault unless x can be repeated to `shape`.
 void require_broadcast(Ir *ir, Value x, const Shape *shape);
+
+// A narrow float as float32. Any other value stays as it is.
+Value widened(Ir *ir, Value x);
 
 // Arithmetic with a number, which takes x's type.
 Value plus(Ir *ir, Value x, double term);

@@ -10,7 +10,7 @@ static const char *input_name(const Lowering *l, int index) {
 
 Value wide_input(Lowering *l, int index) {
     Value x = input(l, index);
-    return x && dtype_is_float(x->dtype) ? ir_cast(l->ir, x, dtype_widened(x->dtype)) : x;
+    return x ? widened(l->ir, x) : NULL;
 }
 
 Value real_input(Lowering *l, int index) {

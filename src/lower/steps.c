@@ -142,6 +142,10 @@ void require_broadcast(Ir *ir, Value x, const Shape *shape) {
     ir_expand(ir, x, shape);
 }
 
+Value widened(Ir *ir, Value x) {
+    return dtype_is_float(x->dtype) ? ir_cast(ir, x, dtype_widened(x->dtype)) : x;
+}
+
 Value plus(Ir *ir, Value x, double term) {
     return term == 0 ? x : ir_add(ir, x, ir_scalar_like(ir, x, term));
 }

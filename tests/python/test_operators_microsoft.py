@@ -114,6 +114,13 @@ def test_fused_matmul(rng, flag, also):
     compare("FusedMatMul", *floats(rng, 2, 3, 3, 3, 3), alpha=0.5, **{flag: 1, also: 1})
 
 
+@pytest.mark.parametrize(("size", "alpha"), [(256, 2**-10), (2**-14, 2**20)])
+def test_fused_matmul_scales_before_it_rounds_to_float16(size, alpha):
+    x = np.full((4, 4), size, np.float16)
+    (y,) = run("FusedMatMul", x, x, alpha=float(alpha))
+    np.testing.assert_array_equal(y, np.full_like(x, 4 * size * size * alpha), strict=True)
+
+
 def masks(keys):
     square = np.tril(np.ones((BATCH, LENGTH, keys), np.int32), 1)
     return [None, np.int32([keys, 2]), square[0, :BATCH], square]
@@ -227,6 +234,17 @@ def test_group_query_attention_with_positions_bias_and_sinks(rng, step):
     bias = floats(rng, 1, HEADS, length, max(lengths))
     inputs = [*decoder_step(rng, *STEPS[step]), *floats(rng, 2, 9, SIZE // 2), positions, bias]
     compare("GroupQueryAttention", *inputs, floats(rng, HEADS), outputs=3, do_rotary=1, **GROUPED)
+
+
+@pytest.mark.parametrize("step", ["prompt", "token"])
+def test_capped_scores_of_float16_heads_are_float32(rng, step):
+    *parts, last, total = decoder_step(rng, *STEPS[step])
+    halves = [x if x is None else np.float16(x + 100) for x in parts]
+    wide = [x if x is None else np.float32(x) for x in halves]
+    options = {"softcap": 5e5, **GROUPED}
+    (got,) = run("GroupQueryAttention", *halves, last, total, **options)
+    (want,) = run("GroupQueryAttention", *wide, last, total, **options)
+    np.testing.assert_allclose(got, want, rtol=1e-3)
 
 
 def test_a_padded_prompt(rng):

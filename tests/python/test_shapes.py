@@ -79,6 +79,8 @@ def test_each_root_fault_is_reported_once_and_followers_never():
         ("y = Neg<speed=1>(x)", 'no attribute "speed" in opset 21'),
         ("y = Softmax<axis=1.0>(x)", '"axis" is a float; expected an integer'),
         ("y = Concat(x, x)", '"axis" is required'),
+        ("y = ReduceSum<keepdims=2>(x)", "keepdims is 2; expected 0 to 1"),
+        ("y = MaxPool<kernel_shape=[2], ceil_mode=-1>(x)", "ceil_mode is -1; expected 0 to 1"),
         ("y = Softmax<axis=3>(x)", "axis 3 is out of range"),
         ("y = Transpose<perm=[0, 0, 1]>(x)", "axis 0 is listed twice"),
         ("y = Reshape(x, i)", "24 elements do not divide by 5"),

@@ -128,20 +128,21 @@ static Value unless_hidden(Ir *ir, Value x, Value bias) {
     return ir_select(ir, is_equal_to(ir, greatest, -INFINITY), ir_scalar_like(ir, x, 0), x);
 }
 
-// The primitive neither caps its scores nor stores them.
+// The primitive neither caps its scores nor stores them. Scores need more than 16 bits.
 static Value attend_in_stages(Ir *ir, const Attention *a) {
     Value unwanted[SCORES_STAGE_COUNT];
     Value *stages = a->scores ? a->scores : unwanted;
-    Value keys = ir_move_axis(ir, shared(ir, a, a->k), -1, -2);
-    Value x = ungrouped(ir, a, ir_matmul(ir, grouped(ir, a, a->q), keys, NULL));
+    Value keys = ir_move_axis(ir, shared(ir, a, widened(ir, a->k)), -1, -2);
+    Value x = ungrouped(ir, a, ir_matmul(ir, grouped(ir, a, widened(ir, a->q)), keys, NULL));
     x = stages[SCORES_SCALED] = times(ir, x, a->scale);
     if (a->softcap > 0) {
         x = times(ir, ir_unary(ir, SCALAR_TANH, times(ir, x, 1 / a->softcap)), a->softcap);
     }
     stages[SCORES_CAPPED] = x;
-    x = stages[SCORES_BIASED] = a->bias ? ir_add(ir, x, a->bias) : x;
+    x = stages[SCORES_BIASED] = a->bias ? ir_add(ir, x, widened(ir, a->bias)) : x;
     x = stages[SCORES_NORMALIZED] = unless_hidden(ir, ir_softmax(ir, x, -1, false), a->bias);
-    return ungrouped(ir, a, ir_matmul(ir, grouped(ir, a, x), shared(ir, a, a->v), NULL));
+    Value y = ir_matmul(ir, grouped(ir, a, x), shared(ir, a, widened(ir, a->v)), NULL);
+    return ir_cast(ir, ungrouped(ir, a, y), a->q->dtype);
 }
 
 Value attend(Ir *ir, const Attention *attention) {

@@ -78,7 +78,7 @@ static Value attention_bias(Lowering *l, Value q, Sym keys) {
         offset = ir_sub(ir, lengths, ir_dim(ir, TALLOW_INT64, queries));
     }
     Reach reach = {window_side(l, "left_window_size"), window_side(l, "right_window_size")};
-    reach.after = int_attribute(l, "is_causal") ? 0 : reach.after;
+    reach.after = flag_attribute(l, "is_causal") ? 0 : reach.after;
     return penalized(ir, bias, keys_in_reach(ir, queries, keys, offset, reach), q->dtype,
                      -INFINITY);
 }
@@ -119,7 +119,7 @@ static void lower_attention(Lowering *l) {
 static void lower_rotary_embedding(Lowering *l) {
     enum { COSINES = 1, SINES, POSITIONS };
     Ir *ir = l->ir;
-    Value x = ir_cast(ir, heads_of(l, 0, "num_heads"), dtype_widened(input(l, 0)->dtype));
+    Value x = widened(ir, heads_of(l, 0, "num_heads"));
     Value positions = input(l, POSITIONS);
     Value angles[] = {[COSINES] = input(l, COSINES), [SINES] = input(l, SINES)};
     for (int i = COSINES; i <= SINES; i++) {
@@ -132,7 +132,7 @@ static void lower_rotary_embedding(Lowering *l) {
     ir_require_equal(ir, stated ? ir_int(ir, stated) : ir_size(ir, x, HEADS_SIZE),
                      sym_mul_int(ir_size(ir, angles[COSINES], -1), 2),
                      "the number of elements to turn is not twice the width of cos_cache");
-    x = rotate_heads(ir, x, angles[COSINES], angles[SINES], int_attribute(l, "interleaved"));
+    x = rotate_heads(ir, x, angles[COSINES], angles[SINES], flag_attribute(l, "interleaved"));
     narrow_output(l, 0, packed_like_input(l, x));
 }
 

@@ -28,8 +28,8 @@ Value cast_number(Ir *ir, Value x, DType dtype, bool saturates) {
     return ir_cast(ir, x, dtype);
 }
 
-bool saturate_attribute(const Lowering *l) {
-    return !find_attribute(l, "saturate") || int_attribute(l, "saturate");
+bool saturate_attribute(Lowering *l) {
+    return !find_attribute(l, "saturate") || flag_attribute(l, "saturate");
 }
 
 // The type itself rounds to the nearest power of two; the other modes correct that by a step. The

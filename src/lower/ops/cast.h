@@ -10,4 +10,4 @@ Value clamped_to_type(Ir *ir, Value x, DType dtype);
 Value cast_number(Ir *ir, Value x, DType dtype, bool saturates);
 
 // The attribute "saturate", which is true in the opsets that lack it.
-bool saturate_attribute(const Lowering *l);
+bool saturate_attribute(Lowering *l);

@@ -28,7 +28,7 @@ static void lower_non_max_suppression(Lowering *l) {
     ir_require_equal(ir, ir_size(ir, boxes, 2), ir_int(ir, BOX_COORDINATES),
                      "a box has the wrong number of coordinates");
     Value inputs[SUPPRESSION_END] = {
-        [SUPPRESSION_BOXES] = int_attribute(l, "center_point_box") ? corners_of(ir, boxes) : boxes,
+        [SUPPRESSION_BOXES] = flag_attribute(l, "center_point_box") ? corners_of(ir, boxes) : boxes,
         [SUPPRESSION_SCORES] = scores,
         [SUPPRESSION_LIMIT] = scalar_or_zero(l, SUPPRESSION_LIMIT, TALLOW_INT64),
         [SUPPRESSION_MAX_OVERLAP] = scalar_or_zero(l, SUPPRESSION_MAX_OVERLAP, TALLOW_FLOAT32),

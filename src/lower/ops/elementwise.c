@@ -56,7 +56,7 @@ static void lower_swapped_binary(Lowering *l) {
 }
 
 static void lower_mod(Lowering *l) {
-    ScalarOp op = int_attribute(l, "fmod") ? SCALAR_FMOD : SCALAR_MOD;
+    ScalarOp op = flag_attribute(l, "fmod") ? SCALAR_FMOD : SCALAR_MOD;
     output(l, 0, ir_binary(l->ir, op, input(l, 0), input(l, 1)));
 }
 

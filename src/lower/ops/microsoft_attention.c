@@ -52,7 +52,7 @@ static Value attend_masked(Lowering *l, Attention attention, Value mask, Sym pas
         attention.bias = penalized(ir, attention.bias, allowed, dtype,
                                    penalty ? penalty->number : DEFAULT_PENALTY);
     }
-    if (int_attribute(l, "unidirectional")) {
+    if (flag_attribute(l, "unidirectional")) {
         // A lone query sees every key.
         Sym offset = sym_select(sym_equal(queries, ir_int(ir, 1)), keys, past);
         Value allowed = keys_in_reach(ir, queries, keys, ir_dim(ir, TALLOW_INT64, offset),

@@ -49,7 +49,7 @@ static void lower_rotary_embedding(Lowering *l) {
     if (positions->shape.rank < 2) {
         positions = positions_from(ir, scalar_input(l, POSITIONS), ir_size(ir, x, HEADS_LENGTH));
     }
-    Value y = rotated(l, x, positions, COSINES, int_attribute(l, "interleaved"));
+    Value y = rotated(l, x, positions, COSINES, flag_attribute(l, "interleaved"));
     output(l, 0, is_joined ? join_heads(ir, y) : y);
 }
 
@@ -149,7 +149,7 @@ static void rotate_query_and_key(Lowering *l, const Progress *progress, Attentio
         return;
     }
     Value positions = step_positions(l, progress, ir_size(ir, attention->q, HEADS_LENGTH));
-    bool interleaved = int_attribute(l, "rotary_interleaved");
+    bool interleaved = flag_attribute(l, "rotary_interleaved");
     attention->q = rotated(l, attention->q, positions, GROUP_COSINES, interleaved);
     attention->k = rotated(l, attention->k, positions, GROUP_COSINES, interleaved);
 }
@@ -218,7 +218,7 @@ static void update_caches(Lowering *l, Progress *progress, Attention *attention)
 static Value score_bias(Lowering *l, const Progress *progress, Sym step) {
     Ir *ir = l->ir;
     int64_t window = int_attribute(l, "local_window_size");
-    bool is_causal = int_attribute(l, "causal");
+    bool is_causal = flag_attribute(l, "causal");
     if (window == 0 || (window > 0 && !is_causal)) {
         return ir_unsupported(ir, "a local window that is empty or not causal is not supported");
     }
@@ -258,7 +258,7 @@ static void lower_group_query_attention(Lowering *l) {
     ir_require_equal(ir, ir_size(ir, attention.k, HEADS_LENGTH), step, uneven);
     ir_require_equal(ir, ir_size(ir, attention.v, HEADS_LENGTH), step, uneven);
     Progress progress = read_progress(l, ir_size(ir, attention.q, HEADS_BATCH), step);
-    if (int_attribute(l, "do_rotary")) {
+    if (flag_attribute(l, "do_rotary")) {
         rotate_query_and_key(l, &progress, &attention);
     }
     if (ir->stopped) {

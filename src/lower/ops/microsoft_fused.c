@@ -27,8 +27,7 @@ static void lower_quick_gelu(Lowering *l) {
 
 static Value embedded(Lowering *l, int table, Value indices) {
     expect_rank(l, table, 2, 2);
-    Value rows = ir_gather(l->ir, input(l, table), 0, &indices, 1);
-    return ir_cast(l->ir, rows, dtype_widened(input(l, table)->dtype));
+    return widened(l->ir, ir_gather(l->ir, input(l, table), 0, &indices, 1));
 }
 
 static Value plus_embedded(Lowering *l, Value sum, int table, Value indices) {
@@ -114,17 +113,20 @@ static void lower_fused_gemm(Lowering *l) {
 }
 
 static Value matmul_operand(Lowering *l, int index, const char *batch, const char *transposed) {
-    Value x = input(l, index);
+    Value x = wide_input(l, index);
     if (int_attribute(l, batch) && expect_rank(l, index, 3, MAX_RANK)) {
         x = ir_move_axis(l->ir, x, 0, -2);
     }
     return int_attribute(l, transposed) && x->shape.rank > 1 ? ir_move_axis(l->ir, x, -1, -2) : x;
 }
 
+// The product may be too large for a 16-bit type until alpha scales it.
 static void lower_fused_matmul(Lowering *l) {
+    DType dtype = input(l, 0)->dtype;
     l->inputs[0] = matmul_operand(l, 0, "transBatchA", "transA");
     l->inputs[1] = matmul_operand(l, 1, "transBatchB", "transB");
-    output(l, 0, times(l->ir, lower_as(l, "MatMul"), float_attribute(l, "alpha")));
+    Value y = times(l->ir, lower_as(l, "MatMul"), float_attribute(l, "alpha"));
+    output(l, 0, ir_cast(l->ir, y, dtype));
 }
 
 const Operator MICROSOFT_FUSED_OPERATORS[] = {

@@ -69,7 +69,7 @@ static bool has_modest_means(Value mean, Value spread) {
 static bool is_training(Lowering *l) {
     enum { FIRST_OPSET_WITH_MODE = 14 };
     if (l->opset >= FIRST_OPSET_WITH_MODE) {
-        return int_attribute(l, "training_mode");
+        return flag_attribute(l, "training_mode");
     }
     bool gives_statistics = false;
     for (int i = 1; i < l->output_count; i++) {

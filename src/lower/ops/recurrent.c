@@ -75,7 +75,7 @@ static Layer read_layer(Lowering *l, int directions) {
     expect_rank(l, R, 3, 3);
     Layer layer = {
         .l = l,
-        .batch_first = int_attribute(l, "layout"),
+        .batch_first = flag_attribute(l, "layout"),
         .directions = ir_int(ir, directions),
         .hidden = find_attribute(l, "hidden_size") ? ir_int(ir, int_attribute(l, "hidden_size"))
                                                    : ir_size(ir, input(l, R), 2),

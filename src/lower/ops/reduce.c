@@ -6,14 +6,14 @@
 static AxisSet reduced_axes(Lowering *l) {
     int rank = input(l, 0)->shape.rank;
     Integers listed = integers_operand(l, "axes", 1);
-    if (listed.count == 0 && !int_attribute(l, "noop_with_empty_axes")) {
+    if (listed.count == 0 && !flag_attribute(l, "noop_with_empty_axes")) {
         return axis_range(0, rank).set;
     }
     return decide_axes(l, listed, rank).set;
 }
 
 static Value kept_or_dropped(Lowering *l, Value y, AxisSet axes) {
-    return int_attribute(l, "keepdims") ? y : drop_axes(l->ir, y, axes);
+    return flag_attribute(l, "keepdims") ? y : drop_axes(l->ir, y, axes);
 }
 
 static void output_reduced(Lowering *l, Value y, AxisSet axes) {
@@ -79,9 +79,9 @@ static void lower_cumulative(Lowering *l) {
     Ir *ir = l->ir;
     Value x = input(l, 0);
     int axis = ir_axis(ir, ir_decide(ir, integer_of(l, scalar_input(l, 1))), x->shape.rank);
-    bool exclusive = int_attribute(l, "exclusive");
+    bool exclusive = flag_attribute(l, "exclusive");
     output(l, 0,
-           ir_scan(ir, x, (Reduction)l->variant, axis, exclusive, int_attribute(l, "reverse")));
+           ir_scan(ir, x, (Reduction)l->variant, axis, exclusive, flag_attribute(l, "reverse")));
 }
 
 static void lower_log_cum_sum_exp(Lowering *l) {
@@ -94,7 +94,7 @@ static void lower_top_k(Lowering *l) {
     Value x = input(l, 0);
     Sym count =
         input(l, 1) ? integer_of(l, scalar_input(l, 1)) : ir_int(l->ir, int_attribute(l, "k"));
-    bool largest = !find_attribute(l, "largest") || int_attribute(l, "largest");
+    bool largest = !find_attribute(l, "largest") || flag_attribute(l, "largest");
     // Widened, it sees the same numbers as other readers do after the "halves" pass.
     Value wide = dtype_is_half(x->dtype) ? ir_widen(l->ir, x) : x;
     ValuePair sorted = ir_sort(l->ir, wide, axis_attribute(l, x->shape.rank), count, largest);

@@ -222,7 +222,7 @@ static void lower_split_to_sequence(Lowering *l) {
     Value x = input(l, 0);
     SequenceAxis *along = NEW(ir->arena, SequenceAxis);
     along->axis = axis_attribute(l, x->shape.rank);
-    along->items_lack_it = !input(l, 1) && !int_attribute(l, "keepdims");
+    along->items_lack_it = !input(l, 1) && !flag_attribute(l, "keepdims");
     const Value inputs[] = {x, part_sizes(l, ir_size(ir, x, along->axis))};
     output(l, 0,
            host_object(ir, (HostOperation){"split to sequence", host_split_to_sequence, along},

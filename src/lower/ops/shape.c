@@ -42,7 +42,7 @@ static void lower_reshape(Lowering *l) {
     Value x = input(l, 0);
     expect_rank(l, 1, 0, 1);
     Integers sizes = integers_of(l, input(l, 1));
-    bool zero_copies = !int_attribute(l, "allowzero");
+    bool zero_copies = !flag_attribute(l, "allowzero");
     Shape shape = {0};
     for (int axis = 0; axis < sizes.count; axis++) {
         Sym size = sizes.items[axis];

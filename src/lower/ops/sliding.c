@@ -60,7 +60,7 @@ static void lower_max_pool(Lowering *l) {
     output(l, 0, channels_first(ir, result.first));
 
     Value places = channels_first(ir, result.second);
-    places = int_attribute(l, "storage_order") ? column_major(ir, places, &x->shape) : places;
+    places = flag_attribute(l, "storage_order") ? column_major(ir, places, &x->shape) : places;
     const Shape *planes = SHAPE(x->shape.sizes[0], x->shape.sizes[1]);
     Value plane = ir_reshape(ir, ir_iota(ir, shape_count(ir->syms, planes)), planes);
     Sym area = shape_span(ir->syms, &x->shape, FIRST_SPATIAL, x->shape.rank);

@@ -69,7 +69,7 @@ static void lower_unique(Lowering *l) {
     Value kinds = ir_scan(ir, ir_cast(ir, is_new, TALLOW_INT64), REDUCE_SUM, 0, false, false);
     Value inverse = placed(ir, plus(ir, kinds, -1), order);
     Value firsts = take(ir, order, ir_compact(ir, is_new));
-    if (!int_attribute(l, "sorted")) {
+    if (!flag_attribute(l, "sorted")) {
         Value appearance = sorting_order(ir, firsts);
         inverse = take(ir, placed(ir, ir_iota(ir, ir_size(ir, firsts, 0)), appearance), inverse);
         firsts = take(ir, firsts, appearance);

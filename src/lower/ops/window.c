@@ -115,7 +115,7 @@ Padding read_padding(Lowering *l, const Window *window) {
     Ir *ir = l->ir;
     AutoPad mode = read_auto_pad(l);
     Padding padding = read_explicit_padding(l, window);
-    padding.ceil_mode = mode == AUTO_PAD_NOT_SET && int_attribute(l, "ceil_mode");
+    padding.ceil_mode = mode == AUTO_PAD_NOT_SET && flag_attribute(l, "ceil_mode");
     for (int axis = 0; mode >= AUTO_PAD_SAME_UPPER && axis < window->rank; axis++) {
         // There are ceil(size / stride) windows, so the last starts this far from the last element.
         Sym size = ir_size(ir, input(l, 0), FIRST_SPATIAL + axis);
