@@ -28,8 +28,9 @@ version's meaning. A model that needs anything else gets an error that names the
 - A value that a loop carries must keep its rank. To take a tensor from a sequence that starts
   empty, the body must declare its rank. A body that cannot run with its sizes is refused, even if
   the loop would take no turn.
-- If a loop takes no turn, a scan output has the sizes that its body declares where only a turn would
-  tell them, or else zeros, as in ONNX Runtime. Shape inference gives the sizes that a turn would.
+- If a loop takes no turn, a scan output has the sizes that its body declares where only a turn
+  would tell them, or else zeros, as in ONNX Runtime. Shape inference gives the sizes that a turn
+  would.
 - A sequence's tensors must have one rank to be joined, or to be taken from a computed position.
   Containers nest no deeper than an optional sequence of maps.
 - A string in an attribute may not hold a zero byte. One in a tensor may.
@@ -58,11 +59,13 @@ Where ONNX Runtime and the standard disagree, Tallow follows the standard:
 | A Loop without a condition | takes all its turns, whatever condition its body gives |
 | A backward Slice that ends past the axis | is empty |
 | A pool with `VALID` padding | ignores `ceil_mode` |
-| `SAME` padding | gives the standard's size for a dilated pool, and for a ConvTranspose whose stride exceeds its kernel. It is never negative |
+| `SAME` padding | is never negative, and gives the standard's size for a dilated pool |
+| A `SAME` ConvTranspose whose stride exceeds its kernel | has the standard's size |
 | NonZero of a scalar | has no rows |
 | StringSplit | splits at a tab too by default. With a delimiter, an empty string is one part |
-| A LinearClassifier with one score `s` for two classes | gives `-s` and `s`, then applies `post_transform` |
+| A two-class LinearClassifier with one score `s` | applies `post_transform` to `-s` and `s` |
 | BatchNormalization's old output `saved_var` | is the batch's variance, not its inverse deviation |
+| A domain that is imported twice | has the higher version, not the later one |
 """
 TESTS = """\
 ## The standard's tests

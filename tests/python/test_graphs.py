@@ -75,6 +75,14 @@ def test_the_default_domain_has_two_spellings():
     assert tallow.run(proto.SerializeToString(), {"x": 2.0})["y"] == -2
 
 
+@pytest.mark.parametrize("versions", [(11, 13), (13, 11)])
+def test_a_domain_imported_twice_has_the_higher_version(versions):
+    proto = parse("(float[1, 2, 2] x) => (y) { y = Softmax(x) }", opset=versions[0])
+    proto.opset_import.append(helper.make_opsetid("", versions[1]))
+    y = tallow.run(proto.SerializeToString(), {"x": np.zeros((1, 2, 2), np.float32)})["y"]
+    assert (y == 0.5).all()  # opset 11 would give a quarter each
+
+
 def test_an_unknown_opset_is_trusted_only_without_attributes():
     graph = "(float[1] x) => (float[1] y) {{ y = {}(x) }}"
     assert tallow.run(model(graph.format("Neg"), opset=99), {"x": [2.0]})["y"] == -2
