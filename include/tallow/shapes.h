@@ -30,8 +30,9 @@ typedef struct tallow_diagnostic {
 } tallow_diagnostic;
 
 /* Infers shapes without running the model. Inputs left out of `shapes` keep their declared ones,
- * in which one name is one size. Faults in the graph are diagnostics, not a failure of this call.
- * Of the options, only custom operators and the memory budget matter. */
+ * in which one name is one size. Expressions need not hold for empty axes; see docs/python.md.
+ * Faults in the graph are diagnostics, not a failure of this call. Of the options, only custom
+ * operators and the memory budget matter. */
 TALLOW_API tallow_status tallow_infer_shapes(tallow_source source, const tallow_options *options,
                                              const tallow_input_shape *shapes, size_t shape_count,
                                              tallow_report **report);

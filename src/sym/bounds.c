@@ -116,6 +116,26 @@ int64_t sym_upper_bound(Sym a) {
     return a->bounds.high;
 }
 
+static bool is_product_of_input_sizes(Sym monomial) {
+    bool has_only_symbols = monomial->kind == SYM_SYMBOL || monomial->kind == SYM_PRODUCT;
+    for (int i = 0; i < monomial->count; i++) {
+        has_only_symbols &= sym_operand(monomial, i)->kind == SYM_SYMBOL;
+    }
+    return has_only_symbols && monomial->symbol_kinds == 1U << SYMBOL_INPUT_SIZE;
+}
+
+bool sym_keeps_sign(Sym a) {
+    bool is_sum = a->kind == SYM_SUM;
+    Bounds sum = {0, 0};
+    for (int i = 0; i < (is_sum ? a->count : 1); i++) {
+        Term term = is_sum ? a->terms[i] : (Term){1, a};
+        Bounds bounds = term.sym->bounds;
+        bounds.low = is_product_of_input_sizes(term.sym) ? max_i64(bounds.low, 1) : bounds.low;
+        sum = bounds_add(sum, bounds_scale(bounds, term.coefficient));
+    }
+    return !a->is_wild && (sum.low >= 0 || sum.high < 0);
+}
+
 // ---- Learning ----
 
 static void narrow(Sym a, Bounds known) {

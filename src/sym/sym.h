@@ -81,6 +81,9 @@ bool sym_is(Sym a, int64_t value);
 int64_t sym_lower_bound(Sym a);
 int64_t sym_upper_bound(Sym a);
 
+// Whether `a` is known to be always negative, or never, unless an axis of an input is empty.
+bool sym_keeps_sign(Sym a);
+
 // Narrows bounds on the promise that no result is used unless `truth` holds. It understands a
 // comparison with a constant and an `and` of two, and ignores anything else.
 void sym_learn(Sym truth);

@@ -110,6 +110,27 @@ def test_a_guess_at_a_sign_neither_refuses_a_model_nor_describes_it(last, floats
         assert eval(str(size), {"N": 600}) == 512
 
 
+@pytest.mark.parametrize(
+    ("steps", "bound"),
+    [
+        ("rest = Mod(n, eight)  end = Neg(rest)", lambda n: -(n % 8)),
+        ("least = Max(n, eight)  end = Sub(eight, least)", lambda n: 8 - max(n, 8)),
+        ("whole = Div(n, eight)  end = Sub(whole, one)", lambda n: n // 8 - 1),
+        ("rest = Mod(n, eight)  end = Sub(rest, one)", lambda n: n % 8 - 1),
+    ],
+)
+def test_a_bound_that_barely_changes_sign_is_described_for_both(steps, bound, floats):
+    graph = f"(float[N] x) => (y) {{ n = Shape(x)  {steps}  y = Slice(x, zero, end) }}"
+    contents = model(graph, weights={"zero": [0], "one": [1], "eight": [8]})
+    session = tallow.Session(contents)
+    described = session.outputs[0].shape + tallow.infer_shapes(contents).shapes["y"]
+    for n in range(1, 20):
+        x = floats(n)
+        wanted = x[: bound(n)]
+        np.testing.assert_array_equal(session.run({"x": x})["y"], wanted)
+        assert [eval(str(size), {"N": n}) for size in described] == [wanted.size] * 2
+
+
 def test_int32_arithmetic_on_a_size_wraps_whatever_ran_before(floats):
     graph = "(float[N] x) => (y) { n = Size(x)  narrow = Cast<to = 6>(n)  y = Mul(narrow, factor) }"
     session = tallow.Session(model(graph, weights={"factor": np.int32(1000003)}))

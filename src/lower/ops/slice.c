@@ -7,10 +7,11 @@
 // Exporters write "to the end" as some huge number, not always INT64_MAX.
 enum { HUGE_BOUND = 1 << 24 };
 
-// The sign of `n - 1` or `-n` is certain unless an axis is empty. That of `n - 512` is a guess.
+// The sign of `n - 1` or `-n` is certain unless an axis is empty. That of `n - 512` or `n // 8 - 1`
+// is a guess.
 static Sym counts_from_end(Ir *ir, Sym bound) {
     Sym is_negative = sym_less(bound, ir_int(ir, 0));
-    if (sym_lower_bound(bound) >= -1 || sym_upper_bound(bound) <= 0) {
+    if (sym_keeps_sign(bound)) {
         return presume(ir, is_negative);
     }
     Sym guess = ir->settings.assumes ? presume(ir, is_negative) : is_negative;
