@@ -125,10 +125,9 @@ static bool is_product_of_input_sizes(Sym monomial) {
 }
 
 bool sym_keeps_sign(Sym a) {
-    bool is_sum = a->kind == SYM_SUM;
     Bounds sum = {0, 0};
-    for (int i = 0; i < (is_sum ? a->count : 1); i++) {
-        Term term = is_sum ? a->terms[i] : (Term){1, a};
+    for (int i = 0; i < term_count(a); i++) {
+        Term term = term_at(a, i);
         Bounds bounds = term.sym->bounds;
         bounds.low = is_product_of_input_sizes(term.sym) ? max_i64(bounds.low, 1) : bounds.low;
         sum = bounds_add(sum, bounds_scale(bounds, term.coefficient));

@@ -79,6 +79,18 @@ static inline Sym sym_operand(Sym a, int index) {
     return a->terms[index].sym;
 }
 
+// These two read any Sym as a sum.
+static inline int term_count(Sym a) {
+    return a->kind == SYM_SUM ? a->count : 1;
+}
+
+static inline Term term_at(Sym a, int index) {
+    if (a->kind == SYM_SUM) {
+        return a->terms[index];
+    }
+    return a->kind == SYM_CONSTANT ? (Term){a->value, a->table->one} : (Term){1, a};
+}
+
 // A total order, with constants first and symbols in order of creation. It otherwise goes by
 // structure, so that printed text does not depend on the order in which C evaluates arguments.
 bool sym_precedes(Sym a, Sym b);

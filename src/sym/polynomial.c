@@ -73,17 +73,6 @@ static Sym monomial_divide(Sym a, Sym b) {
 
 // ---- Polynomials ----
 
-static int term_count(Sym a) {
-    return a->kind == SYM_SUM ? a->count : 1;
-}
-
-static Term term_at(Sym a, int index) {
-    if (a->kind == SYM_SUM) {
-        return a->terms[index];
-    }
-    return a->kind == SYM_CONSTANT ? (Term){a->value, a->table->one} : (Term){1, a};
-}
-
 static int degree(Sym a) {
     return monomial_degree(term_at(a, 0).sym);
 }
